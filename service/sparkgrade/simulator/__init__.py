@@ -1,0 +1,1 @@
+"""Simulated steel spectra: a plasma in local equilibrium, seen by three CCDs."""

@@ -1,0 +1,1 @@
+"""Instruments, data sets and the preprocessing that training and serving share."""

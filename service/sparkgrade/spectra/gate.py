@@ -1,0 +1,95 @@
+"""The quality gate: which frames are not a usable measurement, and why."""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from sparkgrade.arrays import Floats, Mask
+from sparkgrade.spectra.levels import TOP_PIXELS, Levels
+
+Reason = Literal[
+    "no_plasma", "saturated", "dead_channel", "non_finite", "wavelength_shift", "wavelength_range"
+]
+
+# No detector counts this high, and the squares of anything higher overflow 32 bits.
+_MAX_COUNT = 1e15
+
+
+class Rejection(NamedTuple):
+    reason: Reason
+    detail: str
+
+
+class Gate(msgspec.Struct, frozen=True):
+    """Thresholds learned from the training frames. Tuples have one value a channel."""
+
+    min_signal_to_noise: tuple[float, ...]
+    """Zero for a channel in which a taught grade has no lines."""
+    min_share: tuple[float, ...]
+    """Below this share of the brightest channel's signal, an unlit channel is dead, not weak."""
+    flat_top_share: float
+    """Pixels closer to the top than this share of the frame's range count as level with it."""
+    dark_spread_share: float
+    """How far the channels' dark levels lie apart, as a share of a usual frame's range."""
+    line_sharpness: float
+    """The most light that a real line puts in one pixel, over that in the next."""
+
+
+def clear_non_finite(counts: Floats) -> dict[int, Rejection]:
+    """Reject the frames of (frames, pixels) that hold a NaN or an infinity, and zero them."""
+    rejections = {}
+    if not np.abs(counts).max(initial=0) < _MAX_COUNT:
+        bad = ~(np.abs(counts) < _MAX_COUNT)
+        for frame in bad.any(axis=1).nonzero()[0].tolist():
+            pixel = bad[frame].argmax()
+            detail = f"pixel {pixel} is {counts[frame, pixel]:g}, which is not a count"
+            rejections[frame] = Rejection("non_finite", detail)
+            counts[frame] = 0
+    return rejections
+
+
+def check_light(levels: Levels, gate: Gate) -> dict[int, Rejection]:
+    """Reject frames without a plasma or with a dead channel."""
+    needed = np.array(gate.min_signal_to_noise)
+    unlit = (levels.signal <= needed * levels.noise) & (needed > 0)
+    return {
+        frame: _why_unlit(levels.signal[frame], levels.noise[frame], unlit[frame], gate)
+        for frame in unlit.any(axis=1).nonzero()[0].tolist()
+    }
+
+
+def _why_unlit(signal: Floats, noise: Floats, unlit: Mask, gate: Gate) -> Rejection:
+    lit = ~unlit & (np.array(gate.min_signal_to_noise) > 0)
+    dead = unlit & (signal < np.array(gate.min_share) * signal[lit].max(initial=0))
+    if dead.any():
+        names = " and ".join(f"channel {channel + 1}" for channel in dead.nonzero()[0])
+        return Rejection("dead_channel", f"no light in {names}; check the fibre and the detector")
+    channel = int(unlit.argmax())
+    ratio = signal[channel] / noise[channel] if noise[channel] else 0
+    return Rejection(
+        "no_plasma",
+        f"the signal in channel {channel + 1} is {ratio:.1f} times the noise; a plasma gives more "
+        f"than {gate.min_signal_to_noise[channel]:.1f}",
+    )
+
+
+def check_saturation(levels: Levels, gate: Gate) -> dict[int, Rejection]:
+    """Reject frames with several pixels at one top level, whatever the full scale is.
+
+    Subtracting a dark roughens a clipped top by the dark's noise and moves it by each channel's
+    own pedestal, so both are allowed for.
+    """
+    highest = levels.top[..., -1]
+    span = (highest - levels.dark).max(axis=1, keepdims=True)
+    tolerance = gate.flat_top_share * span
+    level = (levels.top >= (highest - tolerance)[..., None]).sum(axis=2)
+    level *= highest >= highest.max(axis=1, keepdims=True) - tolerance - gate.dark_spread_share * span
+    return {
+        frame: Rejection(
+            "saturated",
+            f"{TOP_PIXELS} or more pixels are clipped at {highest[frame].max():.0f} counts, most "
+            f"of them in channel {level[frame].argmax() + 1}; shorten the exposure",
+        )
+        for frame in (level.sum(axis=1) >= TOP_PIXELS).nonzero()[0].tolist()
+    }

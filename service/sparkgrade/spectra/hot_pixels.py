@@ -1,0 +1,37 @@
+"""Mending pixels that stand higher above both neighbours than the optics can draw a line."""
+
+import numpy as np
+
+from sparkgrade.arrays import Floats, Indices
+from sparkgrade.spectra.instrument import Instrument
+from sparkgrade.spectra.levels import Levels
+
+NOISE_MARGIN = 10
+"""A pixel within this many noise widths of what its neighbours allow is left alone."""
+
+
+def brighter_neighbour(light: Floats) -> Floats:
+    """For each pixel of (frames, pixels), the higher of the two beside it."""
+    neighbour = np.empty_like(light)
+    np.maximum(light[:, :-2], light[:, 2:], out=neighbour[:, 1:-1])
+    neighbour[:, 0], neighbour[:, -1] = light[:, 1], light[:, -2]
+    return neighbour
+
+
+def mend_hot_pixels(
+    counts: Floats, levels: Levels, instrument: Instrument, sharpness: float
+) -> Indices:
+    """Replace hot pixels of (frames, pixels) in place, and return the frame of each.
+
+    A pixel is hot when it has more than `sharpness` times the light of its brighter neighbour.
+    A line two pixels wide always has one bright neighbour, so it is kept.
+    """
+    limit = brighter_neighbour(counts)
+    limit *= sharpness
+    limit += instrument.spread(NOISE_MARGIN * levels.noise - (sharpness - 1) * levels.dark)
+    frames, pixels = np.divmod((counts > limit).ravel().nonzero()[0], instrument.pixels)
+    if frames.size:
+        last = instrument.pixels - 1
+        left, right = abs(pixels - 1), last - abs(last - pixels - 1)
+        counts[frames, pixels] = (counts[frames, left] + counts[frames, right]) / 2
+    return frames

@@ -1,0 +1,78 @@
+"""From raw counts to the network's two inputs. Training and serving both call this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparkgrade.arrays import Array, Floats
+from sparkgrade.spectra.alignment import Reference
+from sparkgrade.spectra.gate import (
+    Gate,
+    Rejection,
+    check_light,
+    check_saturation,
+    clear_non_finite,
+)
+from sparkgrade.spectra.hot_pixels import mend_hot_pixels
+from sparkgrade.spectra.instrument import Instrument
+from sparkgrade.spectra.levels import Levels, measure_levels
+from sparkgrade.spectra.statistics import normalise, peak_statistics
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    counts: Floats
+    """(frames, pixels), with hot pixels mended and non-finite frames zeroed."""
+    levels: Levels
+    rejections: dict[int, Rejection]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    spectra: Floats
+    """(frames, stitched pixels): aligned light, each channel scaled to a mean of about 1."""
+    statistics: Floats
+    """(frames, 4), taken before alignment."""
+    shift_px: Floats
+    """(frames, channels)."""
+    rejections: dict[int, Rejection]
+    """By frame. The rows of these frames are finite but mean nothing."""
+
+
+def clean(counts: Array, instrument: Instrument, line_sharpness: float) -> Cleaned:
+    """A finite float32 copy of (frames, pixels), without hot pixels."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        copy = counts.astype(np.float32, order="C")
+    rejections = clear_non_finite(copy) if counts.dtype.kind == "f" else {}
+    levels = measure_levels(copy, instrument)
+    if mend_hot_pixels(copy, levels, instrument, line_sharpness).size:
+        levels = measure_levels(copy, instrument)
+    return Cleaned(copy, levels, rejections)
+
+
+def scaled_light(cleaned: Cleaned, instrument: Instrument) -> Floats:
+    """Counts above dark, over their channel's mean: free of offset, brightness and gain."""
+
+    def scale(channels: Floats, which: slice) -> Floats:
+        light: Floats = channels - cleaned.levels.dark[:, which, None]
+        mean = np.abs(light).sum(axis=-1, keepdims=True) / light.shape[-1]
+        light *= 1 / np.maximum(mean, 1e-30)
+        return light.reshape(len(light), -1)
+
+    return instrument.by_channel(scale, cleaned.counts)
+
+
+def prepare(counts: Array, gate: Gate, reference: Reference) -> Prepared:
+    """Preprocess (frames, pixels) of any real dtype. `counts` is left unchanged."""
+    instrument = reference.instrument
+    cleaned = clean(counts, instrument, gate.line_sharpness)
+    statistics = peak_statistics(normalise(instrument.stitch(cleaned.counts)))
+    aligned, shift_px, shifted = reference.align(scaled_light(cleaned, instrument))
+    # Where a frame has several faults, the later one here is the cause of the earlier.
+    rejections = (
+        shifted
+        | check_saturation(cleaned.levels, gate)
+        | check_light(cleaned.levels, gate)
+        | cleaned.rejections
+    )
+    return Prepared(instrument.stitch(aligned), statistics, shift_px, rejections)

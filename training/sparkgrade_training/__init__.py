@@ -1,0 +1,1 @@
+"""Training and export of sparkgrade models. Needs the `train` extra."""
