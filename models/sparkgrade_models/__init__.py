@@ -1,0 +1,1 @@
+"""The shipped bundles. They know only simulated steel; `make models` rebuilds them."""

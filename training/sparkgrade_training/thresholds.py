@@ -30,17 +30,22 @@ def learn_preprocessing(data: DataSet) -> tuple[Gate, Reference]:
     instrument = data.instrument
     # No optics draw a line this sharp, so this first pass mends only what is plainly hot.
     rough = clean(data.counts, instrument, line_sharpness=20)
-    lit = (_signal_to_noise(rough.levels) > _NOISE_CEILING).any(axis=1)
+    lit = _signal_to_noise(rough.levels).max(axis=1) > _NOISE_CEILING
     if not lit.any():
         raise DataError("no frame shows a plasma: all are flat, not finite or only noise")
     data = data[lit]
     sharpness = _line_sharpness(clean(data.counts, instrument, 20), instrument)
     cleaned = clean(data.counts, instrument, sharpness)
-    gate = _gate(cleaned.levels, data.grade, sharpness)
+    gate = _gate(cleaned, data.grade, sharpness)
     usable = np.ones(len(data), bool)
     usable[[*check_light(cleaned.levels, gate), *check_saturation(cleaned.levels, gate)]] = False
     light = scaled_light(cleaned, instrument)
     return gate, _reference(light[usable] if usable.any() else light, instrument)
+
+
+def read_noise(counts: Floats) -> float:
+    """The noise of the darkest pixels of (frames, pixels), from frame to frame, in counts."""
+    return float(np.quantile(np.diff(counts, axis=1).std(axis=0), 0.05) / np.sqrt(2))
 
 
 def _signal_to_noise(levels: Levels) -> Floats:
@@ -62,12 +67,13 @@ def _line_sharpness(cleaned: Cleaned, instrument: Instrument) -> float:
     return max(2.0, 1.15 * float(np.quantile(ratios, 0.999)) if ratios.size else 0)
 
 
-def _gate(levels: Levels, grade: Texts, sharpness: float) -> Gate:
+def _gate(cleaned: Cleaned, grade: Texts, sharpness: float) -> Gate:
     def of_weakest_grade(values: Floats) -> Floats:
         usual = [np.median(values[grade == name], axis=0) for name in np.unique(grade)]
         weakest: Floats = np.min(usual, axis=0)
         return weakest
 
+    levels = cleaned.levels
     usual = of_weakest_grade(_signal_to_noise(levels))
     needed = np.clip(_WEAKEST_SHARE * usual, _NOISE_CEILING, _ALWAYS_LIT)
     # A channel in which some grade hardly clears the noise cannot be asked for light.
@@ -78,7 +84,8 @@ def _gate(levels: Levels, grade: Texts, sharpness: float) -> Gate:
     span = np.maximum((levels.top[..., -1] - levels.dark).max(axis=1), 1e-30)
     brightest = levels.top[np.arange(len(span)), levels.top[..., -1].argmax(axis=1)]
     roundest_top = np.quantile((brightest[:, -1] - brightest[:, 0]) / span, 0.02)
-    dark_noise = 6 * np.median(levels.noise.min(axis=1) / span)
+    # Clipped pixels less a noisy dark spread over some six widths of the read noise.
+    dark_noise = 6 * read_noise(cleaned.counts) / np.median(span)
     return Gate(
         min_signal_to_noise=tuple((needed * required).tolist()),
         min_share=tuple((0.25 * of_weakest_grade(share)).tolist()),

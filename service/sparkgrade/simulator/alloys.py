@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from sparkgrade.errors import DataError
+
 Composition = Mapping[str, float]
 
 
@@ -41,3 +43,22 @@ OTHER_ALLOYS: Mapping[str, Composition] = {
     "Ti6Al4V": {"Ti": 89.8, "Al": 6.0, "V": 4.0},
 }
 """Nominal compositions of alloys that the shipped models were not taught."""
+
+
+def parse_alloy(text: str) -> tuple[str, Composition]:
+    """A known alloy's name, or `NAME:Cr=1.05,Mn=0.75`."""
+    known = {**REFERENCE_STEELS, **OTHER_ALLOYS}
+    if text in known:
+        return text, known[text]
+    name, _, shares = text.rpartition(":")
+    try:
+        pairs = [share.split("=") for share in shares.split(",")]
+        composition = {element.strip().capitalize(): float(percent) for element, percent in pairs}
+    except ValueError:
+        name = ""
+    if not name:
+        raise DataError(
+            f"{text!r} is not a composition such as 42CrMo4:C=0.42,Cr=1.05,Mn=0.75,Mo=0.22, nor "
+            f"one of {', '.join(known)}"
+        )
+    return name, composition

@@ -12,7 +12,7 @@ from sparkgrade.arrays import Array, Floats
 from sparkgrade.errors import DataError
 from sparkgrade.simulator.alloys import REFERENCE_STEELS, Composition
 from sparkgrade.simulator.detector import INSTRUMENT, Detector
-from sparkgrade.simulator.plasma import ATOMIC_MASS, ELEMENTS, line_emission
+from sparkgrade.simulator.plasma import ATOMIC_MASS, ELEMENTS, atomic_lines, line_emission
 from sparkgrade.spectra.dataset import DataSet
 
 _TEMPERATURE_K = 9000.0
@@ -57,8 +57,17 @@ def heats(
             melt += rng.exponential(_TRACE_PERCENT, percent.shape)
             runs = np.diff([*range(0, frames, _SHOTS_AT_ONCE), frames])
             counts = np.concatenate([_shoot(melt, shots, detector, rng) for shots in runs])
-            labels = (np.full(frames, text) for text in (grade, f"{day_name}-{grade}", day_name))
-            yield DataSet(counts, INSTRUMENT, *labels, simulated=True)  # type: ignore[misc]
+            name, heat, date = (
+                np.full(frames, t) for t in (grade, f"{day_name}-{grade}", day_name)
+            )
+            yield DataSet(counts, INSTRUMENT, name, heat, date, simulated=True)
+
+
+def missed_shots(frames: int, seed: int = 0) -> Array:
+    """(frames, pixels) of shots that made no plasma."""
+    rng = np.random.default_rng([seed, 0])
+    no_lines = np.zeros((frames, len(atomic_lines().wavelength_nm)))
+    return Detector(rng, 0).record(no_lines, np.zeros(frames), np.zeros(1), rng)
 
 
 def _percent(grade: str, composition: Composition) -> Floats:
@@ -77,7 +86,8 @@ def _percent(grade: str, composition: Composition) -> Floats:
 def _shoot(percent: Floats, shots: int, detector: Detector, rng: np.random.Generator) -> Array:
     def vary(spread: float, *shape: int) -> Floats:
         # The spark is regulated: a shot does not stray past three deviations.
-        return np.exp(spread * rng.standard_normal((shots, *shape)).clip(-3, 3))
+        factors: Floats = np.exp(spread * rng.standard_normal((shots, *shape)).clip(-3, 3))
+        return factors
 
     atoms = percent / np.array([*ATOMIC_MASS.values()]) * vary(_SHOT_SEGREGATION, len(ELEMENTS))
     atoms /= atoms.sum(axis=1, keepdims=True)

@@ -37,7 +37,7 @@ class DataSet:
     @classmethod
     def load(cls, path: str | Path) -> "DataSet":
         try:
-            return _from_arrays(_read_arrays(path))
+            return _from_arrays(_read_arrays(path, {*_REQUIRED, *LABELS, "simulated"}))
         except DataError as error:
             raise DataError(f"{path}: {error}") from None
 
@@ -65,11 +65,19 @@ class DataSet:
         return cls(counts, parts[0].instrument, grade, heat, day, any(p.simulated for p in parts))
 
 
-def _read_arrays(path: str | Path) -> dict[str, Array]:
+def is_simulated(path: Path) -> bool:
+    """Whether the file is a data set that says that it is simulated."""
+    try:
+        return np.array_equal(_read_arrays(path, {"simulated"}).get("simulated", False), True)
+    except DataError:
+        return False
+
+
+def _read_arrays(path: str | Path, keys: set[str]) -> dict[str, Array]:
     arrays = {}
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            for key in set(archive) & {*_REQUIRED, *LABELS, "simulated"}:
+            for key in keys.intersection(archive):
                 try:
                     arrays[key] = np.asarray(archive[key])
                 except ValueError as error:

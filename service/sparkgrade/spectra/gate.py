@@ -14,6 +14,8 @@ Reason = Literal[
 
 # No detector counts this high, and the squares of anything higher overflow 32 bits.
 _MAX_COUNT = 1e15
+# Twice the glow of pure noise.
+_CONTINUUM_TO_NOISE = 3.3
 
 
 class Rejection(NamedTuple):
@@ -41,7 +43,7 @@ def clear_non_finite(counts: Floats) -> dict[int, Rejection]:
     rejections = {}
     if not np.abs(counts).max(initial=0) < _MAX_COUNT:
         bad = ~(np.abs(counts) < _MAX_COUNT)
-        for frame in bad.any(axis=1).nonzero()[0].tolist():
+        for frame in np.flatnonzero(bad.any(axis=1)).tolist():
             pixel = bad[frame].argmax()
             detail = f"pixel {pixel} is {counts[frame, pixel]:g}, which is not a count"
             rejections[frame] = Rejection("non_finite", detail)
@@ -53,19 +55,23 @@ def check_light(levels: Levels, gate: Gate) -> dict[int, Rejection]:
     """Reject frames without a plasma or with a dead channel."""
     needed = np.array(gate.min_signal_to_noise)
     unlit = (levels.signal <= needed * levels.noise) & (needed > 0)
-    return {
-        frame: _why_unlit(levels.signal[frame], levels.noise[frame], unlit[frame], gate)
-        for frame in unlit.any(axis=1).nonzero()[0].tolist()
-    }
+    frames = unlit.any(axis=1).nonzero()[0].tolist()
+    return {f: rejection for f in frames if (rejection := _why_unlit(levels, f, unlit[f], gate))}
 
 
-def _why_unlit(signal: Floats, noise: Floats, unlit: Mask, gate: Gate) -> Rejection:
+def _why_unlit(levels: Levels, frame: int, unlit: Mask, gate: Gate) -> Rejection | None:
+    signal, noise = levels.signal[frame], levels.noise[frame]
     lit = ~unlit & (np.array(gate.min_signal_to_noise) > 0)
-    dead = unlit & (signal < np.array(gate.min_share) * signal[lit].max(initial=0))
+    outshone = unlit & (signal < np.array(gate.min_share) * signal[lit].max(initial=0))
+    dead = outshone & (levels.glow[frame] <= _CONTINUUM_TO_NOISE * noise)
     if dead.any():
         names = " and ".join(f"channel {channel + 1}" for channel in dead.nonzero()[0])
         return Rejection("dead_channel", f"no light in {names}; check the fibre and the detector")
-    channel = int(unlit.argmax())
+    weak = unlit & ~outshone
+    if not weak.any():
+        # The channel sees the continuum, so it works. This material has no lines there.
+        return None
+    channel = int(weak.argmax())
     ratio = signal[channel] / noise[channel] if noise[channel] else 0
     return Rejection(
         "no_plasma",
@@ -84,7 +90,9 @@ def check_saturation(levels: Levels, gate: Gate) -> dict[int, Rejection]:
     span = (highest - levels.dark).max(axis=1, keepdims=True)
     tolerance = gate.flat_top_share * span
     level = (levels.top >= (highest - tolerance)[..., None]).sum(axis=2)
-    level *= highest >= highest.max(axis=1, keepdims=True) - tolerance - gate.dark_spread_share * span
+    level *= (
+        highest >= highest.max(axis=1, keepdims=True) - tolerance - gate.dark_spread_share * span
+    )
     return {
         frame: Rejection(
             "saturated",

@@ -9,6 +9,9 @@ from sparkgrade.spectra.levels import Levels
 NOISE_MARGIN = 10
 """A pixel within this many noise widths of what its neighbours allow is left alone."""
 
+_BESIDE = np.array([-2, -1, 1, 2])
+_CUBIC = np.array([-1, 4, 4, -1]) / 6
+
 
 def brighter_neighbour(light: Floats) -> Floats:
     """For each pixel of (frames, pixels), the higher of the two beside it."""
@@ -31,7 +34,16 @@ def mend_hot_pixels(
     limit += instrument.spread(NOISE_MARGIN * levels.noise - (sharpness - 1) * levels.dark)
     frames, pixels = np.divmod((counts > limit).ravel().nonzero()[0], instrument.pixels)
     if frames.size:
+        channels = instrument.spread(np.arange(len(instrument.channels)))[pixels]
+        # Noise takes pixels below the dark level, and their logarithm has to exist.
+        base = (levels.dark - 3 * levels.noise)[frames, channels][:, None]
         last = instrument.pixels - 1
-        left, right = abs(pixels - 1), last - abs(last - pixels - 1)
-        counts[frames, pixels] = (counts[frames, left] + counts[frames, right]) / 2
+        beside = (last - abs(last - abs(pixels[:, None] + _BESIDE))).clip(0)
+        light = np.maximum(counts[frames[:, None], beside] - base, 1e-20)
+        # A cubic through the logarithms gives back the top of a Gaussian line, should the hot
+        # pixel lie on one. The mean of the neighbours would halve it.
+        guess = np.exp(np.log(light) @ _CUBIC)
+        near = light[:, 1:3]
+        guess = guess.clip(near.min(axis=1) / sharpness, near.max(axis=1) * sharpness)
+        counts[frames, pixels] = base[:, 0] + guess
     return frames

@@ -89,7 +89,9 @@ class Instrument:
         banks, pixel, channel = [], 0, 0
         for size, group in groupby(self.channel_pixels):
             count = len(list(group))
-            banks.append((slice(pixel, pixel + size * count), slice(channel, channel + count), size))
+            banks.append(
+                (slice(pixel, pixel + size * count), slice(channel, channel + count), size)
+            )
             pixel, channel = pixel + size * count, channel + count
         return banks
 
@@ -109,11 +111,16 @@ class Instrument:
         """(..., channels) to (..., pixels): each pixel gets its channel's value."""
         return values.repeat(self.channel_pixels, axis=-1)
 
-    def matches(self, other: "Instrument", within_px: float = 0.05) -> bool:
-        """Whether each pixel of `other` sees the wavelength that it sees here."""
-        return self.channel_pixels == other.channel_pixels and bool(
-            (abs(self.wavelength_nm - other.wavelength_nm) <= within_px * self.pixel_width_nm).all()
+    def has_axis(self, wavelength_nm: Floats, within_px: float = 0.05) -> bool:
+        """Whether these are the instrument's own wavelengths, pixel for pixel."""
+        return len(wavelength_nm) == self.pixels and bool(
+            (np.abs(self.wavelength_nm - wavelength_nm) <= within_px * self.pixel_width_nm).all()
         )
+
+    def is_like(self, other: "Instrument", within_px: float) -> bool:
+        """Whether `other` has the same channels, give or take a calibration."""
+        same_channels = self.channel_pixels == other.channel_pixels
+        return same_channels and self.has_axis(other.wavelength_nm, within_px)
 
     def __str__(self) -> str:
         sizes = " + ".join(map(str, self.channel_pixels))

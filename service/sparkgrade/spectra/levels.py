@@ -25,6 +25,8 @@ class Levels:
     noise: Floats
     signal: Floats
     """How far the brightest lines stand above the median."""
+    glow: Floats
+    """How far the median stands above the dark: the continuum, or 1.6 noise widths without one."""
     top: Floats
     """(frames, channels, TOP_PIXELS): the highest counts, ascending."""
 
@@ -32,14 +34,16 @@ class Levels:
 def measure_levels(counts: Floats, instrument: Instrument) -> Levels:
     """Levels of (frames, pixels)."""
     table = instrument.by_channel(_measure, counts)
-    return Levels(table[..., 0], table[..., 1], table[..., 2], table[..., 3:])
+    return Levels(table[..., 0], table[..., 1], table[..., 2], table[..., 3], table[..., 4:])
 
 
 def _measure(channels: Floats, _: slice) -> Floats:
     size = channels.shape[-1]
-    ranks = np.array([size // 20, size // 2, size - _SIGNAL_RANK, *range(size - TOP_PIXELS, size)])
+    median = size // 2
+    ranks = [size // 20, median, size - _SIGNAL_RANK, median, *range(size - TOP_PIXELS, size)]
     table: Floats = np.sort(channels).take(ranks, axis=-1, mode="clip")
     table[..., 2] -= table[..., 1]
+    table[..., 3] -= table[..., 0]
     # Noise is read from the smallest steps between neighbours, which lines do not reach. Steps of
     # zero are passed over: coarse or clipped counts have many, and they would hide the noise.
     steps = np.abs(channels[..., 1::2] - channels[..., :-1:2]).reshape(-1, size // 2)

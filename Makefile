@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint models constraints
+
+demo: $(VENV)/.serving
+	$(BIN)/sparkgrade demo $(ARGS)
+
+test: $(VENV)/.developing
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+models: $(VENV)/.developing
+	$(BIN)/sparkgrade simulate build/steels.npz
+	for cell in gru lstm rnn; do \
+		$(BIN)/sparkgrade train build/steels.npz --cell $$cell --device cpu \
+			--out models/sparkgrade_models/demo-$$cell || exit; \
+	done
+
+# Pins what is installed now. Local tags such as +cpu are left off, so any build of a version fits.
+constraints:
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.serving: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.developing: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) -e '.[train,dev]'
+	touch $@ $(VENV)/.serving

@@ -1,0 +1,3 @@
+from sparkgrade.cli import main
+
+main(prog_name="sparkgrade")

@@ -1,0 +1,43 @@
+"""The command line. A command imports what it needs when it runs, so that `--help` is instant."""
+
+import errno
+from typing import Any
+
+import click
+
+from sparkgrade import __version__
+from sparkgrade.cli import data, demo, model, serve, stream, train
+from sparkgrade.errors import SparkgradeError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """A user's mistake ends in one message, without a traceback."""
+        try:
+            return super().invoke(ctx)
+        except SparkgradeError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise
+            where = f"{error.filename2 or error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}") from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[
+        demo.demo,
+        serve.serve,
+        train.train,
+        data.evaluate,
+        data.classify,
+        data.simulate,
+        stream.stream,
+        model.model,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__, prog_name="sparkgrade")
+def main() -> None:
+    """Grade alloys from spectrometer frames, in real time."""

@@ -1,0 +1,65 @@
+"""Sending frames at a steady rate and printing what comes back, for `stream` and `demo`."""
+
+import sys
+import time
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import click
+import numpy as np
+
+from sparkgrade.arrays import Array
+from sparkgrade.cli import output
+from sparkgrade.client import Client, Reply
+from sparkgrade.errors import SetupError
+
+# Without a rate, enough to keep the service busy; with one, enough to ride out an outage.
+_AHEAD_UNPACED, _AHEAD_PACED = 32, 3000
+# No later frame can fare better than one that got these.
+_HOPELESS = ("deadline", "unauthorized", "unknown_station", "wrong_pixel_count")
+
+
+def replay(client: Client, frames: Iterable[Array], rate: float) -> Iterator[Reply]:
+    """Each frame's reply, in order. Sending keeps its pace whether or not replies come."""
+    started, received = time.perf_counter(), 0
+    most_ahead = _AHEAD_PACED if rate else _AHEAD_UNPACED
+    for sent, frame in enumerate(frames):
+        due = started + sent / rate if rate else 0
+        while True:
+            wait_s = 1 if sent - received >= most_ahead else due - time.perf_counter()
+            if reply := client.receive(max(wait_s, 0)):
+                received += 1
+                yield reply
+            elif wait_s <= 0:
+                break
+        client.send(frame)
+    yield from client.drain()
+
+
+def print_replies(replies: Iterable[Reply], form: str) -> int:
+    """Print each reply, then a summary on standard error. Returns how many were errors."""
+    statuses: Counter[str] = Counter()
+    round_trips_ms, started = array("f"), time.perf_counter()
+    for reply in replies:
+        if not statuses and reply.get("error", {}).get("code") in _HOPELESS:
+            raise SetupError(reply["error"]["message"])
+        if form == "json":
+            output.write_json_line(reply)
+        else:
+            if not statuses:
+                print(f"{'seq':>6}  {output.TABLE_HEADER}")
+            print(f"{reply['seq']:>6}  {output.table_line(reply)}")
+        sys.stdout.flush()
+        statuses[reply.get("status", "error")] += 1
+        round_trips_ms.append(reply["round_trip_ms"])
+    if statuses:
+        median, p99 = np.percentile(round_trips_ms, [50, 99])
+        rate = statuses.total() / (time.perf_counter() - started)
+        click.echo(
+            f"{statuses.total()} frames at {rate:.1f} a second: "
+            f"{', '.join(f'{count} {status}' for status, count in statuses.most_common())}. "
+            f"Round trip: median {median:.2f} ms, p99 {p99:.2f} ms",
+            err=True,
+        )
+    return statuses["error"]

@@ -1,0 +1,32 @@
+"""The `serve` command."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sparkgrade.cli import options
+
+
+@click.command()
+@click.option("--model", metavar="MODEL", help=options.MODEL_HELP)
+@click.option("--host", help="Any address but loopback needs a token. [default: 127.0.0.1]")
+@click.option("--port", type=int, help="0 takes a free one. [default: 8000]")
+@click.option("--zmq", metavar="ENDPOINT", help="[default: tcp://127.0.0.1:5555]")
+@click.option("--device", type=options.DEVICE, help="[default: auto]")
+@click.option("--data-dir", metavar="FOLDER", help="Where swapped models are kept.")
+@click.option("--config", type=options.FILE, envvar="SPARKGRADE_CONFIG", help="A TOML file.")
+@click.option("--tls-cert", metavar="FILE", help="Serve HTTPS with this PEM certificate.")
+@click.option("--tls-key", metavar="FILE", help="Its private key.")
+@click.option("--curve-key", metavar="FILE", help="Encrypt ZeroMQ with this .key_secret file.")
+@click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]))
+def serve(config: Path | None, **given: Any) -> None:
+    """Grade frames over ZeroMQ and REST.
+
+    Each option is also a SPARKGRADE_* variable and a key of the --config file, in that order of
+    precedence. Tokens come from SPARKGRADE_TOKEN and SPARKGRADE_ADMIN_TOKEN.
+    """
+    from sparkgrade.server import run
+    from sparkgrade.server.settings import load_settings
+
+    run.serve(load_settings(config, **given))

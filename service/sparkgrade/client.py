@@ -1,0 +1,414 @@
+"""The sender for the acquisition PC. Copy this one file there; it needs only numpy and pyzmq.
+
+    with Client("tcp://gpu-box:5555", token="...") as client:
+        for frame in spectrometer:
+            client.send(frame)
+            for result in client.results():
+                print(result["seq"], result.get("grade"))
+        for result in client.drain():
+            print(result["seq"], result.get("grade"))
+
+Every frame that `send` takes comes back exactly once, in order: as a result, or as a dict with an
+`error`. A thread does the sending, so the caller never waits for the network.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import socket
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import zmq
+from numpy.typing import ArrayLike, NDArray
+
+Reply = dict[str, Any]
+
+MAX_FRAME_BYTES = 2**20
+MAX_TEXT_CHARACTERS = 256
+
+# Frames on the wire at once. The rest wait here, where an outage cannot lose them.
+_WINDOW = 32
+_BUSY_PAUSE_S = 0.05
+_TICK_MS = 20
+
+
+class BufferFullError(Exception):
+    """The frame was not taken. Collect results, or wait for the service, and send it again."""
+
+
+class UnansweredError(Exception):
+    """The client was closed while frames had no answer."""
+
+    def __init__(self, seqs: list[int]) -> None:
+        super().__init__(f"{len(seqs)} frames were not answered; the first is seq {seqs[0]}")
+        self.seqs = seqs
+
+
+@dataclass
+class _Frame:
+    seq: int
+    parts: list[bytes]
+    taken_at: float
+    sent_at: float | None = None
+    """None while it waits for its turn on the wire."""
+    reply: Reply | None = None
+
+
+class Client:
+    """Sends frames to `sparkgrade serve`. Any thread may call any method.
+
+    capacity: frames held, from `send` until their result is collected. The default is two minutes
+        at 30 a second.
+    resend_s: how long to wait for an answer before sending a frame again.
+    deadline_s: how long to keep trying, after which the frame's result is the error `deadline`.
+    server_key: the service's public CURVE key, where it has one.
+    """
+
+    def __init__(
+        self,
+        endpoint: str = "tcp://127.0.0.1:5555",
+        *,
+        station: str | None = None,
+        token: str | None = None,
+        server_key: str | None = None,
+        capacity: int = 3600,
+        resend_s: float = 1.0,
+        deadline_s: float = 100.0,
+    ) -> None:
+        self.run = uuid.uuid4().hex
+        self.resent = 0
+        self._endpoint, self._server_key = endpoint, server_key
+        self._header = {"run": self.run, **_texts(station=station, token=token)}
+        self._capacity, self._resend_s, self._deadline_s = capacity, resend_s, deadline_s
+        self._changed = threading.Condition()
+        self._next_seq = 0
+        self._held: deque[_Frame] = deque()
+        self._unanswered: dict[int, _Frame] = {}
+        self._closed = False
+        self._heard_at = self._newest_answered_at = self._paused_until = 0.0
+        self._patience_s = resend_s
+        self._context = zmq.Context()
+        try:
+            self._socket = self._connect()
+        except zmq.ZMQError as error:
+            self._context.destroy(linger=0)
+            raise ValueError(
+                f"cannot use {endpoint!r} ({error.strerror}); expected an endpoint such "
+                "as tcp://127.0.0.1:5555" + (" and a key of 40 characters" if server_key else "")
+            ) from None
+        self._bell, self._ear = socket.socketpair()
+        self._bell.setblocking(False)
+        self._thread = threading.Thread(target=self._work, name="sparkgrade-client", daemon=True)
+        self._thread.start()
+
+    def send(self, counts: ArrayLike, *, piece: str | None = None) -> int:
+        """Take a copy of one frame, channels side by side, and return its `seq` at once.
+
+        Raises `BufferFullError` or `ValueError` for a frame that it does not take.
+        """
+        pixels = _wire_pixels(counts)
+        header = {**self._header, **_texts(piece=piece), "dtype": pixels.dtype.name}
+        with self._changed:
+            if self._closed:
+                raise ValueError("the client is closed")
+            if len(self._held) >= self._capacity:
+                raise BufferFullError(
+                    f"{len(self._held)} frames are held: {len(self._unanswered)} wait for the "
+                    "service, and the others for their results to be collected"
+                )
+            seq, self._next_seq = self._next_seq, self._next_seq + 1
+            parts = [json.dumps({**header, "seq": seq}).encode(), pixels.tobytes()]
+            self._unanswered[seq] = frame = _Frame(seq, parts, time.perf_counter())
+            self._held.append(frame)
+            self._ring()
+        return seq
+
+    def receive(self, timeout_s: float | None = None) -> Reply | None:
+        """The next result in order, or None if it has not come within `timeout_s`.
+
+        With no time-out it waits, and gives None only once the client is closed and empty.
+        """
+        with self._changed:
+            self._changed.wait_for(lambda: self._next_is_in() or self._closed, timeout_s)
+            return self._held.popleft().reply if self._next_is_in() else None
+
+    def results(self) -> Iterator[Reply]:
+        """The results that are ready now."""
+        return iter(lambda: self.receive(0), None)
+
+    def drain(self) -> Iterator[Reply]:
+        """The results of all frames sent so far, waiting for each up to its deadline."""
+        while self._held:
+            reply = self.receive(0.1)
+            if reply is not None:
+                yield reply
+
+    def close(self, timeout_s: float = 5.0) -> None:
+        """Wait up to `timeout_s` for answers, and raise `UnansweredError` if some do not come.
+
+        `results` still gives what is held, with the error `closed` for those frames.
+        """
+        with self._changed:
+            self._changed.wait_for(lambda: not self._unanswered, timeout_s)
+            if self._closed:
+                return
+            self._closed, unanswered = True, list(self._unanswered)
+            for frame in list(self._unanswered.values()):
+                self._fail(frame, "closed", "the client was closed before an answer came")
+            self._changed.notify_all()
+            self._ring()
+        self._thread.join()
+        self._context.destroy(linger=0)
+        self._bell.close()
+        self._ear.close()
+        if unanswered:
+            raise UnansweredError(unanswered)
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            with contextlib.suppress(UnansweredError):
+                self.close(0)
+
+    def _next_is_in(self) -> bool:
+        return bool(self._held) and self._held[0].reply is not None
+
+    def _ring(self) -> None:
+        with contextlib.suppress(BlockingIOError):  # Full of rings that have yet to be heard.
+            self._bell.send(b".")
+
+    def _connect(self) -> zmq.Socket[bytes]:
+        dealer = self._context.socket(zmq.DEALER)
+        dealer.linger = 0
+        dealer.ipv6 = "[" in self._endpoint
+        if self._server_key:
+            dealer.curve_publickey, dealer.curve_secretkey = zmq.curve_keypair()
+            dealer.curve_serverkey = self._server_key.encode()
+        dealer.connect(self._endpoint)
+        return dealer
+
+    def _work(self) -> None:
+        while True:
+            poller = zmq.Poller()
+            poller.register(self._socket, zmq.POLLIN)
+            poller.register(self._ear.fileno(), zmq.POLLIN)
+            # With nothing unanswered there is no clock to watch, only the bell.
+            ready = dict(poller.poll(_TICK_MS if self._unanswered else None))
+            if self._ear.fileno() in ready:
+                self._ear.recv(4096)
+            with self._changed:
+                if self._closed:
+                    return
+                now = time.perf_counter()
+                while self._socket in ready and self._socket.poll(0):
+                    self._take_reply(self._socket.recv(), now)
+                self._give_up(now)
+                self._transmit(now)
+
+    def _take_reply(self, message: bytes, now: float) -> None:
+        try:
+            reply = json.loads(message)
+            frame = self._unanswered.get(reply["seq"]) if reply["run"] == self.run else None
+        except (ValueError, KeyError, TypeError):
+            return  # Not a sparkgrade service. The frames will meet their deadline.
+        self._heard_at, self._patience_s = now, self._resend_s
+        if frame is None:
+            return
+        self._newest_answered_at = max(self._newest_answered_at, frame.sent_at or 0)
+        if reply.get("error", {}).get("code") == "busy":
+            frame.sent_at, self._paused_until = None, now + _BUSY_PAUSE_S
+            self.resent += 1
+        else:
+            self._settle(frame, reply)
+
+    def _give_up(self, now: float) -> None:
+        while self._unanswered:
+            frame = next(iter(self._unanswered.values()))
+            if now - frame.taken_at < self._deadline_s:
+                return
+            self._fail(
+                frame, "deadline", f"no answer from {self._endpoint} in {self._deadline_s:g} s"
+            )
+
+    def _transmit(self, now: float) -> None:
+        window = list(islice(self._unanswered.values(), _WINDOW))
+        sent = [(f, f.sent_at) for f in window if f.sent_at is not None]
+        if sent and now - max(self._heard_at, min(at for _, at in sent)) > self._patience_s:
+            # After a pulled cable the connection can look alive for many minutes, so make a new
+            # one. Waiting longer each time lets a slow service get an answer through.
+            self._socket.close()
+            self._socket = self._connect()
+            self._patience_s = min(2 * self._patience_s, 4 * self._resend_s)
+            lost = [f for f, _ in sent]
+        else:
+            # While answers keep coming, only a frame that a later one has overtaken is lost.
+            lost = [f for f, at in sent if at < min(self._newest_answered_at, now - self._resend_s)]
+        for frame in lost:
+            frame.sent_at = None
+        self.resent += len(lost)
+        with contextlib.suppress(zmq.Again):  # The next tick tries again.
+            for frame in window:
+                if frame.sent_at is None and now >= self._paused_until:
+                    self._socket.send_multipart(frame.parts, zmq.NOBLOCK)
+                    frame.sent_at = now
+
+    def _fail(self, frame: _Frame, code: str, message: str) -> None:
+        error = {"code": code, "message": message}
+        self._settle(frame, {"error": error, "run": self.run, "seq": frame.seq})
+
+    def _settle(self, frame: _Frame, reply: Reply) -> None:
+        reply["round_trip_ms"] = round(1e3 * (time.perf_counter() - frame.taken_at), 3)
+        frame.reply, frame.parts = reply, []
+        del self._unanswered[frame.seq]
+        self._changed.notify_all()
+
+
+def _texts(**fields: str | None) -> dict[str, str]:
+    for name, text in fields.items():
+        if text is not None and not (isinstance(text, str) and len(text) <= MAX_TEXT_CHARACTERS):
+            raise ValueError(f"{name} must be text of at most {MAX_TEXT_CHARACTERS} characters")
+    return {name: text for name, text in fields.items() if text is not None}
+
+
+def _wire_pixels(counts: ArrayLike) -> NDArray[Any]:
+    pixels = np.asarray(counts)
+    if pixels.dtype.kind not in "iuf" or not pixels.size:
+        raise ValueError(f"a frame must hold real numbers; got {pixels.size} of {pixels.dtype}")
+    # Any other type goes as float64, which holds every count exactly.
+    name = pixels.dtype.name if pixels.dtype.name in ("uint16", "float32") else "float64"
+    dtype = np.dtype(name).newbyteorder("<")
+    if pixels.size * dtype.itemsize > MAX_FRAME_BYTES:
+        raise ValueError(
+            f"the frame has {pixels.size * dtype.itemsize} bytes; the limit is {MAX_FRAME_BYTES}"
+        )
+    return pixels.astype(dtype, copy=False)
+
+
+@dataclass
+class _Channel:
+    readings: deque[tuple[float, NDArray[Any]]] = field(default_factory=deque)
+    ticks: int = 0
+    arrived_at: float = -math.inf
+    clock_s: float = 0.0
+    offset: float = 0.0
+    """Added to a reading's place to put it on the axis that all channels share."""
+
+
+class ShotAssembler:
+    """Joins the channels of a shot, which arrive as callbacks on their own threads, into a frame.
+
+    A shot that lacks a channel is discarded and counted in `incomplete`. Arrival order cannot tell
+    which readings belong together, so each needs a `shot` number or its channel's clock `ticks`.
+
+    on_frame: gets each whole frame, in order, on the thread that completed it; `client.send` fits.
+    tolerance_s: how far apart the channels' times for one shot may lie. Keep it below half of the
+        time between shots.
+    tick_s, wrap_ticks: the channels' clocks. The defaults are 10 microseconds and 32 bits.
+    """
+
+    _MOST_WAITING = 64
+    # How fast a channel's clock may run behind the PC's, and how far before it counts as reset.
+    _DRIFT, _RESET_S = 2e-4, 1.0
+
+    def __init__(
+        self,
+        channels: int,
+        on_frame: Callable[[NDArray[Any]], object],
+        *,
+        tolerance_s: float = 0.012,
+        tick_s: float = 1e-5,
+        wrap_ticks: int = 2**32,
+    ) -> None:
+        self.incomplete = 0
+        self._channels = [_Channel() for _ in range(channels)]
+        self._on_frame, self._tolerance_s = on_frame, tolerance_s
+        self._tick_s, self._wrap_ticks = tick_s, wrap_ticks
+        self._lock = threading.Lock()
+        self._in_doubt = False
+
+    def add(
+        self,
+        channel: int,
+        pixels: ArrayLike,
+        *,
+        shot: int | None = None,
+        ticks: int | None = None,
+        arrived_at: float | None = None,
+    ) -> None:
+        """Take a copy of one channel's reading. Channels count from 0, in the model's order.
+
+        `shot` is a rising number that the channels of one shot share. `arrived_at` is the
+        `time.perf_counter()` of the callback, where `add` is not called from it.
+        """
+        arrived_at = time.perf_counter() if arrived_at is None else arrived_at
+        if (shot is None) == (ticks is None) or not 0 <= channel < len(self._channels):
+            raise ValueError(
+                f"give a channel below {len(self._channels)}, and either shot or ticks"
+            )
+        reading, own = np.array(pixels), self._channels[channel]
+        with self._lock:
+            if ticks is not None:
+                self._follow_clock(own, int(ticks), arrived_at)
+            own.readings.append((own.clock_s if shot is None else shot, reading))
+            self._assemble(0.5 if ticks is None else self._tolerance_s, by_clock=ticks is not None)
+
+    def flush(self) -> None:
+        """Discard and count the shots that are still waiting. Call it when acquisition stops."""
+        with self._lock:
+            self._discard_all()
+
+    def _follow_clock(self, own: _Channel, ticks: int, arrived_at: float) -> None:
+        """A callback is never early, so the least delay seen sets the clock against the PC's."""
+        elapsed_s = (ticks - own.ticks) % self._wrap_ticks * self._tick_s
+        if abs(arrived_at - own.arrived_at - elapsed_s) > self._RESET_S:
+            if own.readings:
+                self._discard_all()
+            own.clock_s, own.offset = 0.0, arrived_at
+        else:
+            own.clock_s += elapsed_s
+            own.offset = min(own.offset + self._DRIFT * elapsed_s, arrived_at - own.clock_s)
+        own.ticks, own.arrived_at = ticks, arrived_at
+
+    def _assemble(self, tolerance: float, by_clock: bool) -> None:
+        while True:
+            waiting = [len(c.readings) for c in self._channels]
+            # A mismatch may come from a late callback that has put a clock a whole shot out. That
+            # channel's next reading sets it right, so wait for one more from each.
+            enough = min(waiting) >= (2 if self._in_doubt and by_clock else 1)
+            if not enough and max(waiting) <= self._MOST_WAITING:
+                return
+            earliest = self._earliest(tolerance)
+            if len(earliest) < len(waiting) and enough and by_clock and not self._in_doubt:
+                self._in_doubt = True
+                continue
+            readings = [c.readings.popleft()[1] for c in earliest]
+            if len(readings) < len(waiting):
+                self.incomplete += 1
+            else:
+                self._in_doubt = False
+                self._on_frame(np.concatenate(readings))
+
+    def _earliest(self, tolerance: float) -> list[_Channel]:
+        """The channels whose oldest reading belongs to the oldest shot."""
+        places = [(c.readings[0][0] + c.offset, c) for c in self._channels if c.readings]
+        first = min(place for place, _ in places)
+        return [c for place, c in places if place - first <= tolerance]
+
+    def _discard_all(self) -> None:
+        self.incomplete += max(len(c.readings) for c in self._channels)
+        for channel in self._channels:
+            channel.readings.clear()

@@ -1,0 +1,90 @@
+"""Accuracy, F1, confusion and calibration, for training's held-out frames and for `evaluate`."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from sparkgrade.arrays import Floats, Indices, Mask
+from sparkgrade.errors import DataError
+from sparkgrade.model.classifier import Classifier
+from sparkgrade.model.manifest import GradeScore, Scores
+from sparkgrade.model.result import ModelName, Result
+
+_CALIBRATION_BINS = 15
+
+
+class Evaluation(msgspec.Struct, frozen=True):
+    model: ModelName
+    frames: int
+    scores: Scores | None
+    """On the frames of taught grades that passed the gate; None where there are none."""
+    rejected: dict[str, dict[str, int]]
+    """By grade and reason."""
+    untaught: dict[str, dict[str, int]]
+    """By label and status. Each `ok` here is a wrong grade."""
+
+
+def score(grades: list[str], truth: Indices, probabilities: Floats, ok: Mask) -> Scores:
+    """`truth` indexes `grades`, `probabilities` is (frames, grades), and `ok` marks that status."""
+    size, best = len(grades), probabilities.argmax(axis=1)
+    confusion = np.bincount(truth * size + best, minlength=size**2).reshape(size, size)
+    frames, right = confusion.sum(axis=1), confusion.diagonal()
+    f1 = 2 * right / np.maximum(frames + confusion.sum(axis=0), 1)
+    oks = np.bincount(truth, ok, size)
+    return Scores(
+        frames=len(truth),
+        accuracy=float(right.sum() / len(truth)),
+        macro_f1=float(f1[frames > 0].mean()),
+        ok_share=float(ok.mean()),
+        wrong_share_of_ok=float((ok & (best != truth)).sum() / max(ok.sum(), 1)),
+        calibration_error=calibration_error(probabilities.max(axis=1), best == truth),
+        grades={
+            grade: GradeScore(int(n), float((n - r) / max(n, 1)), float(f), float(o / max(n, 1)))
+            for grade, n, r, f, o in zip(grades, frames, right, f1, oks, strict=True)
+        },
+        confusion=confusion.tolist(),
+    )
+
+
+def calibration_error(confidence: Floats, right: Mask) -> float:
+    """The expected calibration error, over 15 bins of equal width."""
+    bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(bins))
+
+
+def tally(pairs: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = {}
+    for (outer, inner), count in sorted(Counter(pairs).items()):
+        counts.setdefault(outer, {})[inner] = count
+    return counts
+
+
+def check_labelled(labels: list[str]) -> None:
+    if not any(labels):
+        raise DataError("the frames have no labels; the data set needs 'grade', one text a frame")
+    if missing := labels.count(""):
+        raise DataError(f"{missing} frames have no grade; the first is frame {labels.index('')}")
+
+
+def evaluate(classifier: Classifier, labels: list[str], results: list[Result]) -> Evaluation:
+    """A label may be any name on the model's grade sheet."""
+    index = {grade: number for number, grade in enumerate(classifier.grades)}
+    rows = list(zip(map(classifier.bundle.sheet.reported, labels), results, strict=True))
+    graded = [(index[g], p, r) for g, r in rows if g in index and (p := r["probabilities"])]
+    scores = None
+    if graded:
+        scores = score(
+            classifier.grades,
+            np.array([truth for truth, _, _ in graded]),
+            np.array([[*probabilities.values()] for _, probabilities, _ in graded]),
+            np.array([result["status"] == "ok" for _, _, result in graded]),
+        )
+    return Evaluation(
+        model=classifier.name,
+        frames=len(rows),
+        scores=scores,
+        rejected=tally((grade, r["reason"]) for grade, r in rows if r["reason"]),
+        untaught=tally((grade, r["status"]) for grade, r in rows if grade not in index),
+    )

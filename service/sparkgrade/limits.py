@@ -1,0 +1,21 @@
+"""The most that the service takes. docs/service.md lists these for users."""
+
+PIXELS = 131_072
+"""In one frame: twice an echelle spectrometer's."""
+CHANNELS = 64
+BINARY_FRAME_BYTES = 8 * PIXELS
+JSON_FRAME_BYTES = 8 * 2**20
+BATCH_FRAMES = 20_000
+BATCH_BYTES = 2**30
+HEADER_BYTES = 4096
+"""A ZeroMQ header, or the body of a control call."""
+NESTING = 8
+TEXT_CHARACTERS = 256
+SEQ = 2**63 - 1
+
+SENDER_QUEUE = 1024
+"""Frames of one sender that wait to be graded."""
+STATION_QUEUE = 4096
+UPLOADS = 4
+STALL_S = 30.0
+"""How long a request body may stand still."""

@@ -1,0 +1,1 @@
+"""The rules of the line, below the transports: stations, their models and the scheduler."""

@@ -1,0 +1,111 @@
+"""Which model each station serves: changing it without a stop, and remembering the choice."""
+
+import asyncio
+import logging
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from sparkgrade.errors import BundleError, ConflictError, InternalError, SetupError
+from sparkgrade.files import replacing
+from sparkgrade.line.station import Station, WarmModel
+from sparkgrade.model.bundle import Bundle
+from sparkgrade.model.session import Device
+from sparkgrade.spectra.alignment import MAX_SHIFT_PX
+
+log = logging.getLogger(__name__)
+
+_MOST_KEPT = 20
+
+
+class _Choice(msgspec.Struct, frozen=True):
+    """`choice.json` in a station's folder, which also holds a copy of each version it names."""
+
+    configured: str
+    """The version that the configuration named when the choice was made."""
+    history: tuple[str, ...]
+    """Versions, oldest first. The last is served; a rollback drops it."""
+    format: int = 1
+
+
+class ModelKeeper:
+    """Opens the stations, and is the only one to change their models."""
+
+    def __init__(self, configured: Mapping[str, str], device: Device, data_dir: Path) -> None:
+        self._device: Device = device
+        self._folder = data_dir / "models"
+        self._lock = asyncio.Lock()
+        self._choices: dict[str, _Choice] = {}
+        self.stations = {name: self._open(name, model) for name, model in configured.items()}
+
+    async def swap(self, station: Station, model: str) -> None:
+        """Serve `model` from the next frame on. If anything fails, the old model goes on."""
+        async with self._lock:
+            bundle = await asyncio.to_thread(Bundle.load, model)
+            ours, theirs = station.classifier.instrument, bundle.reference.instrument
+            if not ours.is_like(theirs, MAX_SHIFT_PX):
+                raise BundleError(
+                    f"model {model} is for another instrument ({theirs}); station {station.name} "
+                    f"has {ours}"
+                )
+            history = self._choices[station.name].history
+            if bundle.version != history[-1]:
+                await self._change(station, bundle, (*history, bundle.version)[-_MOST_KEPT:])
+
+    async def roll_back(self, station: Station) -> None:
+        async with self._lock:
+            history = self._choices[station.name].history[:-1]
+            if not history:
+                raise ConflictError(f"station {station.name} has no earlier model to go back to")
+            bundle = await asyncio.to_thread(Bundle.load, self._folder / station.name / history[-1])
+            await self._change(station, bundle, history)
+
+    async def _change(self, station: Station, bundle: Bundle, history: tuple[str, ...]) -> None:
+        model = await asyncio.to_thread(WarmModel.start, bundle, self._device)
+        choice = _Choice(self._choices[station.name].configured, history)
+        try:
+            await asyncio.to_thread(self._store, station, bundle, choice)
+        except OSError as error:
+            raise InternalError(
+                f"the choice cannot be stored in {self._folder} ({error.strerror}), so the model "
+                "was not changed; check --data-dir"
+            ) from None
+        self._choices[station.name], station.model = choice, model
+        log.info("model changed", extra={"station": station.name, "model": model.classifier.name})
+
+    def _store(self, station: Station, bundle: Bundle, choice: _Choice) -> None:
+        # Copies, because training again may overwrite the folders that the bundles came from.
+        folder = self._folder / station.name
+        for kept in (station.classifier.bundle, bundle):
+            kept.save(folder / kept.version)
+        with replacing(folder / "choice.json") as file:
+            file.write(msgspec.json.encode(choice))
+        for copy in folder.glob("[0-9a-f]" * len(bundle.version)):
+            if copy.name not in choice.history:
+                shutil.rmtree(copy, ignore_errors=True)
+
+    def _open(self, name: str, model: str) -> Station:
+        bundle = Bundle.load(model)
+        choice = _Choice(bundle.version, (bundle.version,))
+        path = self._folder / name / "choice.json"
+        try:
+            stored = (
+                msgspec.json.decode(path.read_bytes(), type=_Choice) if path.exists() else choice
+            )
+            if stored.configured != bundle.version:
+                path.unlink()
+            elif (choice := stored).history[-1] != bundle.version:
+                bundle = Bundle.load(path.with_name(choice.history[-1]))
+                log.info(
+                    "serving the model chosen by a swap", extra={"station": name, "choice": path}
+                )
+        except (OSError, msgspec.MsgspecError, BundleError, IndexError) as error:
+            # Going back to the configured model unasked could grade with one that was withdrawn.
+            raise SetupError(
+                f"the model chosen for station {name} cannot be read ({error}); delete {path} to "
+                f"serve {model}"
+            ) from None
+        self._choices[name] = choice
+        return Station(name, WarmModel.start(bundle, self._device))

@@ -1,0 +1,62 @@
+"""One spectrometer on the line, and the model that grades its frames."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sparkgrade.errors import UnknownStationError
+from sparkgrade.line.sequence import SequenceCounter
+from sparkgrade.model.bundle import Bundle
+from sparkgrade.model.classifier import Classifier, Frame
+from sparkgrade.model.session import Device
+
+DEFAULT_STATION = "default"
+
+_WARM_UP_FRAMES = 4
+
+
+@dataclass(frozen=True)
+class WarmModel:
+    """A classifier that has run, so that the first real frame pays for no set-up."""
+
+    classifier: Classifier
+    frame_s: float
+
+    @classmethod
+    def start(cls, bundle: Bundle, device: Device) -> "WarmModel":
+        classifier = Classifier(bundle, device)
+        frame = Frame(1e4 * np.maximum(bundle.reference.lines, 0) ** 2)
+        times_s = []
+        for _ in range(_WARM_UP_FRAMES):
+            started = time.perf_counter()
+            classifier.classify_frames([frame])
+            times_s.append(time.perf_counter() - started)
+        return cls(classifier, min(times_s))
+
+
+@dataclass(eq=False)
+class Station:
+    name: str
+    model: WarmModel
+    sequence: SequenceCounter = field(default_factory=SequenceCounter)
+    last_frame_at: float = 0.0
+    """Unix time; zero before the first frame."""
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.model.classifier
+
+    def note_frame(self, run: str | None, seq: int | None) -> None:
+        self.last_frame_at = time.time()
+        if seq is not None:
+            self.sequence.see(run or "", seq)
+
+
+def find_station(stations: Mapping[str, Station], name: str | None) -> Station:
+    """The station of that name. Senders cannot add one: the configuration lists them all."""
+    if station := stations.get(DEFAULT_STATION if name is None else name):
+        return station
+    problem = "name a station" if name is None else f"there is no station {name!r}"
+    raise UnknownStationError(f"{problem}; this service has {', '.join(stations)}")

@@ -1,0 +1,1 @@
+"""Model bundles, and the classifier that runs them."""

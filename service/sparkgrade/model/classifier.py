@@ -1,0 +1,190 @@
+"""Frames in, results out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparkgrade.arrays import Array, Floats
+from sparkgrade.errors import MalformedError, PixelCountError
+from sparkgrade.model.bundle import Bundle
+from sparkgrade.model.result import ModelName, Result, judge, softmax
+from sparkgrade.model.session import Device, Session
+from sparkgrade.spectra.gate import Rejection
+from sparkgrade.spectra.preprocessing import prepare
+from sparkgrade.spectra.resampling import resample
+
+# Pixels in one pass. More would fall out of the processor's cache, and be slower.
+_PIXELS_AT_ONCE = 200_000
+
+
+class Frame(NamedTuple):
+    """One frame on the model's pixels, and what was found wrong with it on the way there."""
+
+    counts: Array
+    rejection: Rejection | None = None
+
+
+class Classifier:
+    """A loaded model. Classifying keeps no state, so threads may share one."""
+
+    def __init__(self, bundle: Bundle, device: Device = "cpu") -> None:
+        self.bundle = bundle
+        self.instrument = bundle.reference.instrument
+        self.grades = bundle.grades
+        self._manifest = manifest = bundle.manifest
+        self.name = ModelName(
+            name=manifest.name, version=bundle.version, simulated=manifest.simulated
+        )
+        self._session = Session(bundle.network, device)
+        self.device = self._session.device
+        self._caveats = [bundle.sheet.caveat(grade) for grade in self.grades]
+
+    @classmethod
+    def load(cls, model: str | Path, device: Device = "cpu") -> "Classifier":
+        """Load a bundle folder, or a shipped model by its name."""
+        return cls(Bundle.load(model), device)
+
+    def classify(self, counts: ArrayLike, wavelength_nm: ArrayLike | None = None) -> list[Result]:
+        """One result for each row of (frames, pixels), with the channels side by side.
+
+        With `wavelength_nm`, the rows are spectra at those wavelengths, and are mapped onto the
+        model's pixels first.
+        """
+        frames = np.atleast_2d(_numbers("counts", counts))
+        if frames.ndim != 2:
+            raise MalformedError(f"counts has shape {frames.shape}; expected frames x pixels")
+        axis = None if wavelength_nm is None else _numbers("wavelength_nm", wavelength_nm)
+        step = max(1, _PIXELS_AT_ONCE // self.instrument.pixels)
+        return [
+            result
+            for start in range(0, len(frames), step)
+            for result in self._grade(*self._onto_pixels(frames[start : start + step], axis))
+        ]
+
+    def frame(self, counts: Array, wavelength_nm: Floats | None = None) -> Frame:
+        """Check one frame for `classify_frames`, so that a bad one cannot fail a whole batch."""
+        mapped, rejections = self._onto_pixels(counts[None], wavelength_nm)
+        return Frame(mapped[0], rejections.get(0))
+
+    def classify_frames(self, frames: Sequence[Frame]) -> list[Result]:
+        counts = (
+            frames[0].counts[None] if len(frames) == 1 else np.stack([f.counts for f in frames])
+        )
+        return self._grade(counts, {i: f.rejection for i, f in enumerate(frames) if f.rejection})
+
+    def card(self) -> dict[str, Any]:
+        """The model card: what the model knows, what it needs and how far it can be trusted."""
+        nm, sheet = self.instrument.wavelength_nm, self.bundle.sheet
+        return {
+            **self.name,
+            "device": self.device,
+            "grades": self.grades,
+            "other_names": {g: names for g in self.grades if (names := sheet.other_names(g))},
+            "grade_caveats": {g: caveat for g in self.grades if (caveat := sheet.caveat(g))},
+            "channel_pixels": list(self.instrument.channel_pixels),
+            "channel_nm": [nm[c][[0, -1]].tolist() for c in self.instrument.channels],
+            "gate": msgspec.to_builtins(self._manifest.gate),
+            "decision": msgspec.to_builtins(self._manifest.decision),
+            **msgspec.to_builtins(self._manifest.card),
+        }
+
+    def _onto_pixels(
+        self, counts: Array, wavelength_nm: Floats | None
+    ) -> tuple[Array, dict[int, Rejection]]:
+        pixels = counts.shape[1]
+        if wavelength_nm is None:
+            if pixels != self.instrument.pixels:
+                raise PixelCountError(
+                    f"the frame has {pixels} pixels; model {self.name['name']} expects "
+                    f"{self.instrument.pixels}"
+                )
+            return counts, {}
+        if wavelength_nm.shape != (pixels,):
+            raise PixelCountError(f"{wavelength_nm.size} wavelengths for {pixels} intensities")
+        return resample(counts, wavelength_nm, self.instrument, self._manifest.gate)
+
+    def _grade(self, counts: Array, rejections: dict[int, Rejection]) -> list[Result]:
+        started = perf_counter()
+        prepared = prepare(counts, self._manifest.gate, self.bundle.reference)
+        rejections = prepared.rejections | rejections
+        ready = perf_counter()
+        logits, distances = self._session.run(prepared.spectra, prepared.statistics)
+        probabilities = softmax(logits, self._manifest.decision.temperature)
+        done = perf_counter()
+        rows = zip(
+            probabilities.tolist(),
+            distances.tolist(),
+            prepared.shift_px.tolist(),
+            prepared.statistics.tolist(),
+            strict=True,
+        )
+        times_ms = (1e3 * (ready - started), 1e3 * (done - ready))
+        return [self._result(*row, rejections.get(i), *times_ms) for i, row in enumerate(rows)]
+
+    def _result(
+        self,
+        probabilities: list[float],
+        distances: list[float],
+        shift_px: list[float],
+        statistics: list[float],
+        rejection: Rejection | None,
+        preprocess_ms: float,
+        inference_ms: float,
+    ) -> Result:
+        count, peak_mean, mean, std = statistics
+        result: Result = {
+            "status": "rejected",
+            "grade": None,
+            "reason": None,
+            "detail": None,
+            "caveat": None,
+            "probabilities": None,
+            "novelty": None,
+            "shift_px": [round(shift, 3) for shift in shift_px],
+            "statistics": {
+                "peak_count": int(count),
+                "peak_mean": peak_mean,
+                "mean": mean,
+                "std": std,
+            },
+            "model": self.name.copy(),
+            "latency_ms": {
+                "queue": 0.0,
+                "preprocess": round(preprocess_ms, 3),
+                "inference": round(inference_ms, 3),
+                "total": round(preprocess_ms + inference_ms, 3),
+            },
+        }
+        if rejection:
+            result["reason"], result["detail"] = rejection
+            if rejection.reason != "wavelength_shift":
+                result["shift_px"] = None
+            if rejection.reason in ("non_finite", "wavelength_range"):
+                result["statistics"] = None
+            return result
+        result["probabilities"] = by_grade = dict(zip(self.grades, probabilities, strict=True))
+        status, best, result["novelty"] = judge(probabilities, distances, self._manifest.decision)
+        result["status"] = status
+        if status == "ok":
+            result["grade"], result["caveat"] = self.grades[best], self._caveats[best]
+        elif status == "unknown":
+            result["detail"] = "the spectrum is unlike that of every taught grade"
+        else:
+            rivals = sorted(by_grade, key=by_grade.__getitem__, reverse=True)[:2]
+            result["detail"] = f"cannot tell between {' and '.join(rivals)}"
+        return result
+
+
+def _numbers(name: str, values: ArrayLike) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise PixelCountError(f"the rows of {name} differ in length") from None
+    if array.dtype.kind not in "iuf":
+        raise MalformedError(f"{name} holds {array.dtype}; expected real numbers")
+    return array

@@ -1,0 +1,77 @@
+"""The answer for one frame, and the rule that turns the network's outputs into its status."""
+
+import math
+from typing import Literal, NamedTuple, TypedDict
+
+import numpy as np
+
+from sparkgrade.arrays import Floats
+from sparkgrade.model.manifest import Decision
+from sparkgrade.spectra.gate import Reason
+
+Status = Literal["ok", "uncertain", "unknown", "rejected"]
+
+_SURE_LOG_ODDS = 9.0
+
+
+class Statistics(TypedDict):
+    peak_count: int
+    peak_mean: float
+    mean: float
+    std: float
+
+
+class ModelName(TypedDict):
+    name: str
+    version: str
+    simulated: bool
+
+
+class Latency(TypedDict):
+    queue: float
+    preprocess: float
+    inference: float
+    total: float
+
+
+class Result(TypedDict):
+    """Only a result whose status is `ok` has a grade."""
+
+    status: Status
+    grade: str | None
+    reason: Reason | None
+    detail: str | None
+    caveat: str | None
+    probabilities: dict[str, float] | None
+    novelty: float | None
+    shift_px: list[float] | None
+    statistics: Statistics | None
+    model: ModelName
+    latency_ms: Latency
+
+
+def softmax(logits: Floats, temperature: float) -> Floats:
+    """(frames, outputs) to probabilities, in 64 bits."""
+    odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / temperature, dtype=float)
+    probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return probabilities
+
+
+class Judgement(NamedTuple):
+    status: Status
+    best: int
+    novelty: float
+
+
+def judge(probabilities: list[float], distances: list[float], decision: Decision) -> Judgement:
+    """The status of a frame that passed the gate. A NaN is never `ok`."""
+    top = max(probabilities)
+    best = probabilities.index(top)
+    distance, foreign = distances
+    novelty = max(distance / decision.distance_limit[best], foreign / decision.foreign_limit)
+    if novelty > 1 or math.isnan(distance + foreign):
+        return Judgement("unknown", best, novelty)
+    # An untaught material often lies between taught ones, so doubt raises the novelty. It never
+    # raises it past 1: a frame that fits two taught grades is `uncertain`, not `unknown`.
+    novelty **= min(-math.log(max(1 - top, 1e-30)) / _SURE_LOG_ODDS, 1)
+    return Judgement("ok" if top > decision.min_probability[best] else "uncertain", best, novelty)

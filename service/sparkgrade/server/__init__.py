@@ -1,0 +1,1 @@
+"""REST, ZeroMQ and metrics: thin adapters over the line."""

@@ -1,0 +1,48 @@
+"""Who may call: tokens on both transports, and web pages kept out of HTTP."""
+
+from hmac import compare_digest
+
+from pydantic import SecretStr
+
+from sparkgrade.errors import ForbiddenError, UnauthorizedError
+from sparkgrade.server.settings import Settings, is_loopback
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._token, self._admin_token = _bytes(settings.token), _bytes(settings.admin_token)
+
+    def check_sender(self, token: str | None) -> None:
+        if self._token and not (_is(token, self._token) or _is(token, self._admin_token)):
+            raise UnauthorizedError(
+                "the token is missing or wrong; send the service's SPARKGRADE_TOKEN as "
+                "'Authorization: Bearer', or as 'token' in the ZeroMQ header"
+            )
+
+    def check_admin(self, token: str | None) -> None:
+        """Changing a model is open only where everything is: on loopback, with no token set."""
+        if (self._token or self._admin_token) and not _is(token, self._admin_token):
+            raise ForbiddenError(
+                "changing a model needs the admin token, which the service takes from "
+                "SPARKGRADE_ADMIN_TOKEN"
+            )
+
+    def check_browser(self, host: str | None, origin: str | None) -> None:
+        """Refuse a page of another site, and one that has pointed its own name at this machine.
+
+        With a token any name will do: such a page does not have the token.
+        """
+        if host and not self._token:
+            name = host if host.endswith("]") else host.rsplit(":", 1)[0]
+            if not is_loopback(name):
+                raise ForbiddenError("without a token the service answers only as localhost")
+        if origin is not None and origin.partition("://")[2].lower() != (host or "?").lower():
+            raise ForbiddenError("web pages of other sites may not call this service")
+
+
+def _bytes(secret: SecretStr | None) -> bytes:
+    return secret.get_secret_value().encode() if secret else b""
+
+
+def _is(given: str | None, expected: bytes) -> bool:
+    return bool(given and expected and compare_digest(given.encode(), expected))

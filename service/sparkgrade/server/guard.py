@@ -1,0 +1,61 @@
+"""What every HTTP request passes through: the access checks, and errors in one form."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+
+import msgspec
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from sparkgrade.errors import BusyError, InternalError, SparkgradeError, UnauthorizedError
+from sparkgrade.server.service import Service
+
+log = logging.getLogger(__name__)
+
+ASSETS = "/assets"
+PROBES = ("/healthz", "/readyz")
+
+_OPEN = (*PROBES, "/", "/docs", "/openapi.json")
+_HEADERS: dict[type[SparkgradeError], dict[str, str]] = {
+    BusyError: {"Retry-After": "1"},
+    UnauthorizedError: {"WWW-Authenticate": "Bearer"},
+}
+
+
+def json_response(
+    body: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(msgspec.json.encode(body), status, headers, "application/json")
+
+
+def bearer_token(headers: Headers) -> str | None:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+class Guard:
+    """A route needs the token unless it is listed here as open."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, path, access = Headers(scope=scope), scope["path"], self._service.access
+        error: SparkgradeError
+        try:
+            access.check_browser(headers.get("host"), headers.get("origin"))
+            if path not in _OPEN and not path.startswith(f"{ASSETS}/"):
+                access.check_sender(bearer_token(headers))
+            return await self._app(scope, receive, send)
+        except SparkgradeError as refusal:
+            error = refusal
+        except asyncio.CancelledError:
+            error = BusyError("the service stopped before it had finished; send it again")
+        except Exception:
+            log.exception("a request failed")
+            error = InternalError("the request failed; the service's log has the cause")
+        self._service.metrics.count_error("rest", error)
+        response = json_response(error.body(), error.http_status, _HEADERS.get(type(error)))
+        return await response(scope, receive, send)

@@ -1,0 +1,102 @@
+"""The OpenAPI document behind `/docs`, built from the types that the routes really use."""
+
+from functools import cache
+from typing import Any, TypedDict
+
+import msgspec
+
+from sparkgrade import __version__, limits
+from sparkgrade.model.result import Result
+from sparkgrade.server.wire import JsonFrame, Swap, Tags
+
+Json = dict[str, Any]
+
+
+class Batch(TypedDict):
+    frames: list[JsonFrame]
+
+
+class Results(TypedDict):
+    results: list[Result]
+
+
+class Problem(TypedDict):
+    code: str
+    message: str
+
+
+class Error(TypedDict):
+    error: Problem
+
+
+_BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_OBJECT = {"application/json": {"schema": {"type": "object"}}}
+
+
+def _json(kind: type) -> Json:
+    return {"application/json": {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}}
+
+
+@cache
+def document() -> Json:
+    kinds = (Tags, JsonFrame, Batch, Swap, Result, Results, Error)
+    _, schemas = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
+    tags = schemas.pop("Tags")["properties"]
+
+    def route(
+        summary: str, answer: Json, *query: str, body: Json | None = None, about: str = ""
+    ) -> Json:
+        return {
+            "summary": summary,
+            "description": about,
+            "parameters": [
+                {"name": name, "in": "query", "schema": tags[name].get("anyOf", [tags[name]])[0]}
+                for name in query
+            ],
+            **({"requestBody": {"required": True, "content": body}} if body else {}),
+            "responses": {
+                "200": {"description": "Done", "content": answer},
+                "4XX": {"description": "A mistake in the request", "content": _json(Error)},
+                "503": {"description": "`busy`: send it again", "content": _json(Error)},
+            },
+        }
+
+    classify = route(
+        "Grade one frame",
+        _json(Result),
+        *tags,
+        body=_json(JsonFrame) | _BINARY,
+        about="Binary pixels are little-endian, with the channels side by side.",
+    )
+    batch = route(
+        "Grade many frames, behind the live ones",
+        _json(Results),
+        "station",
+        "dtype",
+        body=_json(Batch) | _BINARY,
+        about=f"At most {limits.BATCH_FRAMES} frames. Binary frames lie end to end.",
+    )
+    admin = "Needs the admin token wherever a token is set."
+    swap = route("Serve another model", _OBJECT, "station", body=_json(Swap), about=admin)
+    text = {"text/plain": {"schema": {"type": "string"}}}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "sparkgrade", "version": __version__},
+        "paths": {
+            "/v1/classify": {"post": classify},
+            "/v1/classify/batch": {"post": batch},
+            "/v1/model": {"get": route("The model card", _OBJECT, "station")},
+            "/v1/model/swap": {"post": swap},
+            "/v1/model/rollback": {
+                "post": route("Go back to the model before", _OBJECT, "station", about=admin)
+            },
+            "/healthz": {"get": route("Is the process alive?", _OBJECT) | {"security": []}},
+            "/readyz": {"get": route("Does it take frames?", _OBJECT) | {"security": []}},
+            "/metrics": {"get": route("Prometheus metrics", text)},
+        },
+        "security": [{}, {"token": []}],
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }

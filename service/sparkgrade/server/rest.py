@@ -1,0 +1,157 @@
+"""The REST routes."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from time import perf_counter
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse, StreamingResponse
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from sparkgrade import limits
+from sparkgrade.errors import BusyError
+from sparkgrade.line.station import Station
+from sparkgrade.model.classifier import Frame
+from sparkgrade.server import bodies, openapi, wire
+from sparkgrade.server.guard import ASSETS, Guard, bearer_token, json_response
+from sparkgrade.server.metrics import BULK
+from sparkgrade.server.service import Service
+
+_SLICE_FRAMES = 16
+
+
+class _Routes:
+    """They read the raw body: a pydantic body would double the time of a request."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._uploads = 0
+
+    def _addressed(self, request: Request) -> tuple[wire.Tags, Station]:
+        tags = wire.decode_query(dict(request.query_params))
+        return tags, self._service.station(tags.station)
+
+    async def classify(self, request: Request) -> Response:
+        tags, station = self._addressed(request)
+        binary = bodies.is_binary(request)
+        most_bytes = limits.BINARY_FRAME_BYTES if binary else limits.JSON_FRAME_BYTES
+        body = await bodies.read_body(request, most_bytes)
+        received_at = perf_counter()
+        station.note_frame(tags.run, tags.seq)
+        if binary:
+            frame = wire.binary_frame(body, tags.dtype, station.classifier)
+        else:
+            frame = wire.json_frame(body, station.classifier)
+        result = await self._service.scheduler.grade(station, frame, request.client, received_at)
+        self._service.metrics.count_result(station, "rest", result)
+        echoed = {} if tags.seq is None else {"run": tags.run, "seq": tags.seq}
+        return json_response({**result, **echoed})
+
+    async def classify_batch(self, request: Request) -> Response:
+        tags, station = self._addressed(request)
+        self._service.scheduler.check_accepting()
+        if self._uploads >= limits.UPLOADS:
+            raise BusyError(f"{limits.UPLOADS} batches, the limit, are being graded; send it again")
+        if bodies.is_binary(request):
+            frames = bodies.binary_frames(request, tags.dtype, station.classifier)
+        else:
+            frames = bodies.json_frames(request, station.classifier)
+        self._uploads += 1
+        try:
+            async with contextlib.aclosing(frames):
+                pieces = [await self._grade(station, part) async for part in _slices(frames)]
+        finally:
+            self._uploads -= 1
+        return StreamingResponse(_joined(pieces), media_type="application/json")
+
+    async def _grade(self, station: Station, frames: list[Frame]) -> bytes:
+        results = await self._service.scheduler.grade_bulk(station, frames)
+        for result in results:
+            self._service.metrics.count_result(station, BULK, result)
+        return msgspec.json.encode(results)[1:-1]
+
+    async def model_card(self, request: Request) -> Response:
+        _, station = self._addressed(request)
+        return json_response({"station": station.name, **station.classifier.card()})
+
+    async def swap_model(self, request: Request) -> Response:
+        self._service.access.check_admin(bearer_token(request.headers))
+        _, station = self._addressed(request)
+        body = await bodies.read_body(request, limits.HEADER_BYTES)
+        await self._service.models.swap(
+            station, wire.decode_small(body, wire.Swap, "the body").model
+        )
+        return await self.model_card(request)
+
+    async def roll_back_model(self, request: Request) -> Response:
+        self._service.access.check_admin(bearer_token(request.headers))
+        await self._service.models.roll_back(self._addressed(request)[1])
+        return await self.model_card(request)
+
+    async def healthz(self, _: Request) -> Response:
+        return json_response({"status": "alive"})
+
+    async def readyz(self, _: Request) -> Response:
+        self._service.scheduler.check_accepting()
+        return json_response({"status": "ready"})
+
+    async def metrics(self, _: Request) -> Response:
+        return Response(self._service.metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def home(self, _: Request) -> Response:
+        return RedirectResponse("docs")
+
+
+async def _slices(frames: AsyncIterator[Frame]) -> AsyncIterator[list[Frame]]:
+    part = []
+    async for frame in frames:
+        part.append(frame)
+        if len(part) == _SLICE_FRAMES:
+            yield part
+            part = []
+    if part:
+        yield part
+
+
+async def _joined(pieces: list[bytes]) -> AsyncIterator[bytes]:
+    yield b'{"results":['
+    for number, piece in enumerate(pieces):
+        yield b"," + piece if number else piece
+    yield b"]}"
+
+
+async def _routing_error(request: Request, error: Any) -> Response:
+    code = "not_found" if error.status_code == 404 else "method_not_allowed"
+    body = {"error": {"code": code, "message": f"{error.detail}; /docs lists the routes"}}
+    return json_response(body, error.status_code, error.headers)
+
+
+def create_app(service: Service) -> ASGIApp:
+    routes = _Routes(service)
+    app: FastAPI = FastAPIOffline(
+        title="sparkgrade",
+        redoc_url=None,
+        static_url=ASSETS,
+        swagger_ui_parameters={"validatorUrl": None},
+        exception_handlers={HTTPException: _routing_error},
+    )
+    for method, path, route in (
+        ("POST", "/v1/classify", routes.classify),
+        ("POST", "/v1/classify/batch", routes.classify_batch),
+        ("GET", "/v1/model", routes.model_card),
+        ("POST", "/v1/model/swap", routes.swap_model),
+        ("POST", "/v1/model/rollback", routes.roll_back_model),
+        ("GET", "/healthz", routes.healthz),
+        ("GET", "/readyz", routes.readyz),
+        ("GET", "/metrics", routes.metrics),
+        ("GET", "/", routes.home),
+    ):
+        app.add_route(path, route, [method])
+    app.openapi = openapi.document  # type: ignore[method-assign]
+    app.add_middleware(Guard, service)
+    return app

@@ -1,0 +1,148 @@
+"""The settings of `serve`: options first, then `SPARKGRADE_*` variables, then the TOML file."""
+
+import ipaddress
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import platformdirs
+from pydantic import (
+    BaseModel,
+    Field,
+    FilePath,
+    SecretStr,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from sparkgrade.errors import SetupError
+from sparkgrade.line.station import DEFAULT_STATION
+from sparkgrade.model.bundle import SHIPPED
+from sparkgrade.model.session import Device
+
+# A station's name is also a folder's name and a metric's label.
+StationName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+
+_PATH_KEYS = ("model", "data_dir", "tls_cert", "tls_key", "curve_key")
+
+
+class StationSettings(BaseModel, extra="forbid"):
+    model: str
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SPARKGRADE_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    model: str | None = None
+    stations: dict[StationName, StationSettings] = {}
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8000, ge=0, le=65535)
+    zmq: str = Field("tcp://127.0.0.1:5555", pattern=r"^(tcp://.+:(\d{1,5}|\*)|ipc://.+)$")
+    device: Device = "auto"
+    data_dir: Path = platformdirs.user_data_path("sparkgrade", appauthor=False)
+    token: SecretStr | None = None
+    admin_token: SecretStr | None = None
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    curve_key: FilePath | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def models(self) -> dict[str, str]:
+        """Each station's configured model."""
+        named = {name: station.model for name, station in self.stations.items()}
+        return named | ({DEFAULT_STATION: self.model} if self.model else {})
+
+    @property
+    def on_loopback(self) -> bool:
+        zmq_host = self.zmq.removeprefix("tcp://").rpartition(":")[0]
+        return is_loopback(self.host) and (self.zmq.startswith("ipc://") or is_loopback(zmq_host))
+
+    @field_validator("token", "admin_token")
+    @classmethod
+    def _blank_is_none(cls, token: SecretStr | None) -> SecretStr | None:
+        text = token.get_secret_value().strip() if token else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("a token must be printable ASCII, to travel in a header")
+        return SecretStr(text) if text else None
+
+    @field_validator("zmq")
+    @classmethod
+    def _port_in_range(cls, endpoint: str) -> str:
+        # ZeroMQ would wrap the number around and listen on another port.
+        port = endpoint.rpartition(":")[2]
+        if port.isdecimal() and int(port) > 65535:
+            raise ValueError(f"port {port} is above 65535")
+        return endpoint
+
+    @model_validator(mode="after")
+    def _safe_to_start(self) -> Self:
+        if not self.models:
+            raise ValueError(
+                "no model: give --model (try demo-gru), or list stations in the --config file"
+            )
+        if not self.on_loopback and not self.token:
+            raise ValueError(
+                f"listening on {self.host} and {self.zmq} lets other machines in, so it needs a "
+                "token: set SPARKGRADE_TOKEN"
+            )
+        if self.token and self.token == self.admin_token:
+            raise ValueError("the admin token must differ from the token that senders hold")
+        if self.tls_key and not self.tls_cert:
+            raise ValueError("tls_key needs tls_cert")
+        return self
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def load_settings(config: Path | None, **options: Any) -> Settings:
+    """`options` are those of the command line; None stands for one that was not given."""
+    given = {key: value for key, value in options.items() if value is not None}
+    try:
+        variables = EnvSettingsSource(Settings)()
+        return Settings(**((_read_config(config) if config else {}) | variables | given))
+    except SettingsError as error:
+        raise SetupError(f"bad setting: {error}") from None
+    except ValidationError as error:
+        problems = (
+            ".".join(map(str, e["loc"])) + ": " * bool(e["loc"]) + _plain(e["type"], e["msg"])
+            for e in error.errors()
+        )
+        raise SetupError(f"bad setting: {'; '.join(problems)}") from None
+
+
+def _plain(kind: str, message: str) -> str:
+    if kind == "extra_forbidden":
+        return f"no such key; the keys are {', '.join(Settings.model_fields)}"
+    if "tcp://" in message and kind == "string_pattern_mismatch":
+        return "expected an endpoint such as tcp://127.0.0.1:5555"
+    return message.removeprefix("Value error, ")
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SetupError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(f"{path}: {error}") from None
+    table = {key.replace("-", "_"): value for key, value in table.items()}
+    stations = table.get("stations")
+    for section in (table, *(stations.values() if isinstance(stations, dict) else ())):
+        for key in _PATH_KEYS if isinstance(section, dict) else ():
+            # Paths start from the file's folder, wherever the service is started.
+            if isinstance(value := section.get(key), str) and value not in SHIPPED:
+                section[key] = str(path.parent / Path(value).expanduser())
+    return table

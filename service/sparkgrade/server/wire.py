@@ -1,0 +1,152 @@
+"""Bytes to frames: the ZeroMQ header, the REST query and the three forms of a body."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Mapping
+from itertools import accumulate, chain
+from typing import Annotated, Literal, TypeVar, get_args
+
+import msgspec
+import numpy as np
+
+from sparkgrade import limits
+from sparkgrade.errors import MalformedError, PixelCountError, TooLargeError
+from sparkgrade.model.classifier import Classifier, Frame
+from sparkgrade.server.json_batch import standard_json
+
+T = TypeVar("T")
+Text = Annotated[str, msgspec.Meta(max_length=limits.TEXT_CHARACTERS)]
+Seq = Annotated[int, msgspec.Meta(ge=0, le=limits.SEQ)]
+Dtype = Literal["uint16", "float32", "float64"]
+
+DTYPES = {name: np.dtype(name).newbyteorder("<") for name in get_args(Dtype)}
+
+
+class Tags(msgspec.Struct):
+    """What a sender says about a frame: the REST query, and the ZeroMQ header."""
+
+    station: Text | None = None
+    run: Text | None = None
+    seq: Seq | None = None
+    dtype: Dtype = "uint16"
+    piece: Text | None = None
+    attempt: Seq | None = None
+
+
+class Header(Tags):
+    token: str | None = None
+
+
+class JsonFrame(msgspec.Struct):
+    """Either `channels`, or `wavelength_nm` with `intensity`. A null pixel is `non_finite`."""
+
+    channels: list[list[float | None]] | None = None
+    wavelength_nm: list[float] | None = None
+    intensity: list[float | None] | None = None
+
+
+class Swap(msgspec.Struct):
+    """A bundle folder on the service's machine, or the name of a shipped model."""
+
+    model: Annotated[str, msgspec.Meta(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_MOST_BRACKETS = 2 * limits.CHANNELS
+
+
+def decode_small(body: bytes, kind: type[T], what: str) -> T:
+    """A header or the body of a control call."""
+    if len(body) > limits.HEADER_BYTES:
+        raise TooLargeError(f"{what} has {len(body)} bytes; the limit is {limits.HEADER_BYTES}")
+    _check_nesting(body, what)
+    return _decode(body.removeprefix(BOM_UTF8), kind, what)
+
+
+def decode_query(query: Mapping[str, str]) -> Tags:
+    try:
+        return msgspec.convert(query, Tags, strict=False)
+    except msgspec.ValidationError as error:
+        raise MalformedError(f"the query: {_brief(error)}") from None
+
+
+def binary_frame(pixels: bytes | bytearray, dtype: Dtype, classifier: Classifier) -> Frame:
+    if len(pixels) > limits.BINARY_FRAME_BYTES:
+        raise TooLargeError(
+            f"the frame has {len(pixels)} bytes; the limit is {limits.BINARY_FRAME_BYTES}"
+        )
+    if len(pixels) != frame_bytes(dtype, classifier):
+        raise wrong_size(len(pixels), dtype, classifier)
+    return Frame(np.frombuffer(pixels, DTYPES[dtype]))
+
+
+def frame_bytes(dtype: Dtype, classifier: Classifier) -> int:
+    return classifier.instrument.pixels * DTYPES[dtype].itemsize
+
+
+def wrong_size(size: int, dtype: Dtype, classifier: Classifier) -> PixelCountError:
+    return PixelCountError(
+        f"got {size} bytes, which is {size / DTYPES[dtype].itemsize:.10g} pixels of {dtype}; "
+        f"model {classifier.name['name']} expects {classifier.instrument.pixels} pixels a frame "
+        f"({frame_bytes(dtype, classifier)} bytes). Check the frame's length and its dtype"
+    )
+
+
+def json_frame(body: bytes, classifier: Classifier) -> Frame:
+    if len(body) > limits.JSON_FRAME_BYTES:
+        raise TooLargeError(
+            f"the frame has {len(body)} bytes; the limit is {limits.JSON_FRAME_BYTES}"
+        )
+    # Counted first, because parsing millions of numbers would hold up every other frame.
+    if len(body) > 4 * limits.PIXELS and body.count(b",") > 2 * limits.PIXELS + _MOST_BRACKETS:
+        raise TooLargeError(f"the frame has more than the limit of {limits.PIXELS} pixels")
+    _check_nesting(body, "the frame")
+    frame = _decode(standard_json(body), JsonFrame, "the frame")
+    match frame.channels, frame.wavelength_nm, frame.intensity:
+        case list(channels), None, None:
+            _check_channels([len(channel) for channel in channels], classifier)
+            return Frame(np.fromiter(chain(*channels), float, classifier.instrument.pixels))
+        case None, list(nm), list(intensity):
+            return classifier.frame(np.fromiter(intensity, float), np.fromiter(nm, float))
+    raise MalformedError("a frame needs either 'channels', or 'wavelength_nm' with 'intensity'")
+
+
+def _check_channels(sizes: list[int], classifier: Classifier) -> None:
+    expected, name = classifier.instrument.channel_pixels, classifier.name["name"]
+    if len(sizes) != len(expected):
+        raise PixelCountError(
+            f"the frame has {len(sizes)} channels with {sum(sizes)} pixels in all; model {name} "
+            f"expects {len(expected)} with {sum(expected)}"
+        )
+    for number, (size, wanted) in enumerate(zip(sizes, expected, strict=True), 1):
+        if size != wanted:
+            raise PixelCountError(
+                f"channel {number} has {size} pixels; model {name} expects {wanted}"
+            )
+
+
+def _check_nesting(body: bytes, what: str) -> None:
+    openings = len(body.translate(None, _NOT_BRACKETS)) // 2
+    if openings <= limits.NESTING:
+        return
+    if openings > limits.HEADER_BYTES or body.count(b'"') > limits.HEADER_BYTES:
+        raise TooLargeError(
+            f"{what} has too many lists and objects; the limits are {limits.CHANNELS} channels "
+            f"and a nesting of {limits.NESTING}"
+        )
+    brackets = _STRING.sub(b"", body).translate(None, _NOT_BRACKETS)
+    if max(accumulate(1 if b in b"[{" else -1 for b in brackets), default=0) > limits.NESTING:
+        raise TooLargeError(f"{what} is nested deeper than the limit of {limits.NESTING}")
+
+
+def _decode(body: bytes, kind: type[T], what: str) -> T:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise MalformedError(f"{what}: {_brief(error)}") from None
+
+
+def _brief(error: Exception) -> str:
+    message = str(error)[: limits.TEXT_CHARACTERS]
+    return f"{message}; expected {', '.join(DTYPES)}" if message.endswith("$.dtype`") else message

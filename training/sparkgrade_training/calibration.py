@@ -1,0 +1,100 @@
+"""Fitting the temperature and the thresholds of `ok`, on frames that were held out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from sparkgrade.arrays import Floats, Indices, Mask
+from sparkgrade.evaluation.scores import score
+from sparkgrade.model.manifest import Decision, Scores
+from sparkgrade.model.result import judge, softmax
+
+# The share of taught frames that is given up as `unknown`, in order to catch near neighbours.
+_FALSE_UNKNOWN = 0.02
+# With this many frames, a grade's own spread counts as much as that of all grades.
+_FRAMES_TO_TRUST = 100
+_LEAST_PROBABILITY = 0.9
+# Half of the 1 % that `ok` aims for, since a line drifts farther than held-out frames do.
+_WRONG_SHARE = 0.005
+# No one grade may be wrong more often than this, however well the others do.
+_WRONG_SHARE_OF_GRADE = 0.05
+# One pixel adds at most 5 to the foreign lines, and two or three must not make a frame unknown.
+_LEAST_FOREIGN_LIMIT = 20.0
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The outputs for each frame, from a model that was trained without it."""
+
+    logits: Floats
+    distances: Floats
+    truth: Indices
+
+    def only(self, grades: Mask) -> "HeldOut":
+        """As if the other grades had never been taught."""
+        rows = grades[self.truth]
+        truth = (grades.cumsum() - 1)[self.truth[rows]]
+        return HeldOut(self.logits[rows][:, grades], self.distances[rows], truth)
+
+    def scores(self, grades: list[str], decision: Decision) -> Scores:
+        probabilities = softmax(self.logits, decision.temperature)
+        rows = zip(probabilities.tolist(), self.distances.tolist(), strict=True)
+        ok = np.array([judge(*row, decision).status == "ok" for row in rows])
+        return score(grades, self.truth, probabilities, ok)
+
+
+def calibrate(held_out: HeldOut) -> Decision:
+    temperature = _temperature(held_out)
+    probabilities = softmax(held_out.logits, temperature)
+    best, top = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    wrong = best != held_out.truth
+    distance, foreign = held_out.distances.T
+    # A frame that was taken for another grade shows how far away a wrong one lies, not a right one.
+    right = ~wrong if not wrong.all() else wrong
+    distance_limit = _distance_limits(distance[right], best[right], probabilities.shape[1])
+    foreign_limit = max(1.5 * float(np.quantile(foreign[right], 0.995)), _LEAST_FOREIGN_LIMIT)
+    known = (distance <= distance_limit[best]) & (foreign <= foreign_limit)
+    by_grade = np.array([
+        _least_safe(top[rows], wrong[rows], _WRONG_SHARE_OF_GRADE)
+        for rows in (known & (best == grade) for grade in range(probabilities.shape[1]))
+    ])  # fmt: skip
+    passing = known & (top > by_grade[best])
+    overall = _least_safe(top[passing], wrong[passing], _WRONG_SHARE) if passing.any() else 1.0
+    min_probability = tuple(np.maximum(by_grade, overall).tolist())
+    return Decision(temperature, min_probability, tuple(distance_limit.tolist()), foreign_limit)
+
+
+def _distance_limits(distance: Floats, best: Indices, grades: int) -> Floats:
+    """One a grade. Each grade sets its own scale, and all together how far the tail reaches."""
+    common = max(float(np.quantile(distance, 0.9)), 1e-3)
+    scale = np.full(grades, common)
+    for grade in np.unique(best):
+        own = distance[best == grade]
+        scale[grade] += (np.quantile(own, 0.9) - common) * len(own) / (len(own) + _FRAMES_TO_TRUST)
+    limits: Floats = scale * max(np.quantile(distance / scale[best], 1 - _FALSE_UNKNOWN), 1)
+    return limits
+
+
+def _temperature(held_out: HeldOut) -> float:
+    frames = np.arange(len(held_out.truth))
+
+    def loss(temperature: float) -> float:
+        right = softmax(held_out.logits, temperature)[frames, held_out.truth]
+        return float(-np.log(right + 1e-12).mean())
+
+    # Held-out frames without one error would otherwise drive every probability to 0 or 1.
+    return float(minimize_scalar(loss, bounds=(0.5, 20), method="bounded").x)
+
+
+def _least_safe(probability: Floats, wrong: Mask, allowed: float) -> float:
+    """The lowest threshold above which at most `allowed` of these frames are wrong; 1 if none."""
+    order = np.argsort(-probability)
+    order = order[probability[order] > _LEAST_PROBABILITY]
+    frames = np.arange(1, len(order) + 1)
+    # A few right answers among many wrong ones are luck.
+    safe = (wrong[order].cumsum() <= allowed * frames) & (frames >= len(probability) / 10)
+    if not safe.any():
+        return 1.0
+    kept = frames[safe][-1]
+    return float(probability[order[kept]]) if kept < len(order) else _LEAST_PROBABILITY

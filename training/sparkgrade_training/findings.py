@@ -1,0 +1,62 @@
+"""What the model card must own up to."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sparkgrade.model.manifest import AddedCost, Decision, Scores
+from sparkgrade_training.calibration import HeldOut, calibrate
+from sparkgrade_training.frames import TrainingFrames
+from sparkgrade_training.splits import Folds
+
+# Two grades count as confused when either is taken for the other this often.
+_CONFUSED_SHARE = 0.05
+
+
+def confused_pairs(scores: Scores) -> list[tuple[str, str]]:
+    """Worst first."""
+    grades, confusion = list(scores.grades), np.array(scores.confusion)
+    share = confusion / confusion.sum(axis=1, keepdims=True)
+    worse = np.triu(np.maximum(share, share.T), 1)
+    pairs = sorted(zip(*(worse >= _CONFUSED_SHARE).nonzero(), strict=True), key=lambda p: -worse[p])
+    return [(grades[a], grades[b]) for a, b in pairs]
+
+
+def cost_of_added(added: list[str], held_out: HeldOut, scores: Scores) -> dict[str, AddedCost]:
+    if not added:
+        return {}
+    old = [grade for grade in scores.grades if grade not in added]
+    without = held_out.only(np.isin(list(scores.grades), old))
+    before = without.scores(old, calibrate(without))
+    return {grade: AddedCost(before.grades[grade], scores.grades[grade]) for grade in old}
+
+
+def caveats(
+    frames: TrainingFrames, folds: Folds, scores: Scores, decision: Decision
+) -> Iterator[str]:
+    def naming(grades: list[str]) -> str:
+        return "each grade" if len(grades) == len(frames.grades) else ", ".join(grades)
+
+    data = frames.data
+    if data.simulated:
+        yield "Trained on simulated spectra. It must not be used to grade real metal."
+    specimen = np.strings.add(data.grade, data.heat)
+    for unit, plural, labels in (("specimen", "heats", specimen), ("day", "days", data.day)):
+        single = [g for n, g in enumerate(frames.grades) if len(set(labels[frames.grade == n])) < 2]
+        if single:
+            yield (
+                f"As far as the data says, {naming(single)} comes from one {unit}. The score does "
+                f"not cover another {unit}."
+            )
+        elif plural not in folds.held_out or folds.in_blocks:
+            yield (
+                f"Whole {plural} could not be held out for every grade. The score does not cover "
+                f"another {unit}."
+            )
+    if pairs := confused_pairs(scores):
+        yield (
+            f"It cannot reliably tell apart {'; '.join(f'{a} and {b}' for a, b in pairs)}. Add "
+            "frames from more heats and days, or group them on a grade sheet."
+        )
+    if never := [g for g, p in zip(frames.grades, decision.min_probability, strict=True) if p >= 1]:
+        yield f"No frame will be ok as {naming(never)}: held-out frames had it wrong too often."

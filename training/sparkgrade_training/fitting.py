@@ -1,0 +1,107 @@
+"""Fitting one network, on frames that are varied the way the instrument varies them."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from sparkgrade_training.features import means_by_grade
+from sparkgrade_training.network import LineNetwork
+
+_BATCH = 128
+_EPOCHS = 80
+_FEWEST_STEPS, _MOST_STEPS = 200, 2000
+_LEARNING_RATE = 5e-3
+_WEIGHT_DECAY = 0.05
+# How much of each variation is added, in its own standard deviations. docs/model.md compares them.
+_ANY_GRADE, _NEAR_GRADE, _OWN_GRADE, _NOISE = 1.0, 1.5, 1.0, 0.5
+_NEAR_GRADES = 4
+# The statistics follow the plasma more than the steel, so the network must not lean on them.
+_STATISTICS_NOISE = 2.0
+_NOISE_ROWS = 1024
+
+
+def step_count(frames: int) -> int:
+    return min(max(_EPOCHS * frames // _BATCH, _FEWEST_STEPS), _MOST_STEPS)
+
+
+class _Batches:
+    """Draws grades evenly, and adds to each frame the ways in which other frames stray."""
+
+    def __init__(self, whitened: Tensor, grade: Tensor, generator: torch.Generator) -> None:
+        self._generator, self._device = generator, whitened.device
+        self._by_grade = grade.argsort(stable=True)
+        self._sizes = grade.bincount()
+        self._starts = self._sizes.cumsum(0) - self._sizes
+        means = means_by_grade(whitened, grade)
+        self._near = torch.cdist(means, means).argsort(dim=1)[:, :_NEAR_GRADES]
+        self._frames = len(whitened)
+        noise = self.normal(_NOISE_ROWS, whitened.shape[1])
+        self._rows = torch.cat([whitened - means[grade], means, noise])
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self._generator, device=self._device)
+
+    def _below(self, limit: Tensor | int) -> Tensor:
+        return (torch.rand(_BATCH, generator=self._generator, device=self._device) * limit).long()
+
+    def _frame_of(self, grade: Tensor) -> Tensor:
+        return self._by_grade[self._starts[grade] + self._below(self._sizes[grade])]
+
+    def draw(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Varied frames, their grades, and the rows of the frames that they were made from."""
+        grades = len(self._sizes)
+        grade = self._below(grades)
+        frame, near = self._frame_of(grade), self._near[grade, self._below(self._near.shape[1])]
+        any_grade, near_grade, own_grade, noise = self.normal(4, _BATCH)
+        rows, weights = zip(
+            (self._frames + grade, torch.ones_like(noise)),
+            (frame, 1 + _OWN_GRADE * own_grade),
+            (self._frame_of(grade), -_OWN_GRADE * own_grade),
+            (self._frame_of(near), _NEAR_GRADE * near_grade),
+            (self._below(self._frames), _ANY_GRADE * any_grade),
+            (self._frames + grades + self._below(_NOISE_ROWS), _NOISE * noise),
+            strict=True,
+        )
+        # One weighted sum of rows, without a copy of the batch for each term.
+        varied = nn.functional.embedding_bag(
+            torch.stack(rows, 1), self._rows, mode="sum", per_sample_weights=torch.stack(weights, 1)
+        )
+        return varied, grade, frame
+
+
+def fit(
+    network: LineNetwork,
+    whitened: Tensor,
+    statistics: Tensor,
+    grade: Tensor,
+    *,
+    seed: int,
+    device: str,
+    on_step: Callable[[], object],
+) -> None:
+    """Train in place on `device`, and leave the network on the CPU.
+
+    It draws from a generator of its own, so fits in other threads do not change the outcome.
+    """
+    network.to(device)
+    batches = _Batches(
+        whitened.to(device), grade.to(device), torch.Generator(device).manual_seed(seed)
+    )
+    standardised = network.standardise(statistics.to(device))
+    steps = step_count(len(grade))
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, steps, pct_start=0.15)
+    for _ in range(steps):
+        varied, truth, frame = batches.draw()
+        blurred = standardised[frame] + _STATISTICS_NOISE * batches.normal(
+            _BATCH, statistics.shape[1]
+        )
+        loss = nn.functional.cross_entropy(network(network.steps(varied), blurred), truth)
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        on_step()
+    network.cpu().eval().requires_grad_(False)
