@@ -6,14 +6,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import httpx
+import numpy as np
 import zmq
 from prometheus_client.parser import text_string_to_metric_families
+
+from sparkgrade.arrays import Texts
 
 SPARKGRADE = (sys.executable, "-m", "sparkgrade")
 
@@ -85,3 +88,9 @@ def connected(endpoint: str, kind: int = zmq.DEALER) -> Iterator[zmq.Socket[byte
 
 def header(seq: int, **fields: object) -> bytes:
     return json.dumps({"run": "plain", "seq": seq, **fields}).encode()
+
+
+def best_grades(results: Iterable[Mapping[str, Any]]) -> Texts:
+    """Each result's most probable grade, whatever its status; empty for a rejected frame."""
+    chances = (result["probabilities"] or {"": 1} for result in results)
+    return np.array([max(by_grade, key=by_grade.__getitem__) for by_grade in chances])

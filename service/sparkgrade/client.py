@@ -306,6 +306,8 @@ class _Channel:
     clock_s: float = 0.0
     offset: float = 0.0
     """Added to a reading's place to put it on the axis that all channels share."""
+    punctual: int = 0
+    """Readings that bore out `offset`, since it last had to be corrected."""
 
 
 class ShotAssembler:
@@ -313,6 +315,7 @@ class ShotAssembler:
 
     A shot that lacks a channel is discarded and counted in `incomplete`. Arrival order cannot tell
     which readings belong together, so each needs a `shot` number or its channel's clock `ticks`.
+    With `ticks`, the first frames after a start or a pause of 30 s wait for the third shot.
 
     on_frame: gets each whole frame, in order, on the thread that completed it; `client.send` fits.
     tolerance_s: how far apart the channels' times for one shot may lie. Keep it below half of the
@@ -338,7 +341,6 @@ class ShotAssembler:
         self._on_frame, self._tolerance_s = on_frame, tolerance_s
         self._tick_s, self._wrap_ticks = tick_s, wrap_ticks
         self._lock = threading.Lock()
-        self._in_doubt = False
 
     def add(
         self,
@@ -377,30 +379,30 @@ class ShotAssembler:
         if abs(arrived_at - own.arrived_at - elapsed_s) > self._RESET_S:
             if own.readings:
                 self._discard_all()
-            own.clock_s, own.offset = 0.0, arrived_at
+            own.clock_s, own.offset, own.punctual = 0.0, arrived_at, 0
         else:
             own.clock_s += elapsed_s
-            own.offset = min(own.offset + self._DRIFT * elapsed_s, arrived_at - own.clock_s)
+            delay_s, slack_s = arrived_at - own.clock_s - own.offset, self._DRIFT * elapsed_s
+            own.offset += min(delay_s, slack_s)
+            if max(-delay_s, slack_s) > self._tolerance_s / 2:
+                own.punctual = 0
+            elif delay_s <= self._tolerance_s / 2:
+                own.punctual += 1
         own.ticks, own.arrived_at = ticks, arrived_at
 
     def _assemble(self, tolerance: float, by_clock: bool) -> None:
+        # A late first callback can put a clock a whole shot out, so each is confirmed before use.
+        trusted = not by_clock or all(c.punctual >= 2 for c in self._channels)
         while True:
             waiting = [len(c.readings) for c in self._channels]
-            # A mismatch may come from a late callback that has put a clock a whole shot out. That
-            # channel's next reading sets it right, so wait for one more from each.
-            enough = min(waiting) >= (2 if self._in_doubt and by_clock else 1)
-            if not enough and max(waiting) <= self._MOST_WAITING:
+            ready = trusted and min(waiting) > 0
+            if not ready and max(waiting) <= self._MOST_WAITING:
                 return
-            earliest = self._earliest(tolerance)
-            if len(earliest) < len(waiting) and enough and by_clock and not self._in_doubt:
-                self._in_doubt = True
-                continue
-            readings = [c.readings.popleft()[1] for c in earliest]
-            if len(readings) < len(waiting):
-                self.incomplete += 1
-            else:
-                self._in_doubt = False
+            readings = [c.readings.popleft()[1] for c in self._earliest(tolerance)]
+            if ready and len(readings) == len(waiting):
                 self._on_frame(np.concatenate(readings))
+            else:
+                self.incomplete += 1
 
     def _earliest(self, tolerance: float) -> list[_Channel]:
         """The channels whose oldest reading belongs to the oldest shot."""

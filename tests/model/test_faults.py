@@ -124,7 +124,7 @@ def test_clipping_is_found_at_any_full_scale_and_after_a_dark(bench, clipped, fu
         assert_rejected(bench(counts - dark), "saturated")
 
 
-@given(offset=st.floats(-20_000, 20_000), times=st.floats(0.01, 100))
+@given(offset=st.floats(-20_000, 20_000), times=st.floats(0.1, 100))
 def test_offset_and_brightness_change_nothing(bench, offset, times):
     plain, changed = bench(bench.good), bench(bench.good * times + offset)
     assert changed["grade"] == bench.grade

@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -79,7 +81,5 @@ def test_an_ambiguous_sheet_is_refused_with_the_cause(load, content, message):
 def test_names_survive_a_save_and_none_becomes_a_formula(load, names):
     sheet = GradeSheet(tuple(Row(name, name) for name in names))
     assert load(sheet.to_bytes()) == sheet
-    assert not any(
-        line.lstrip(b'"').startswith((b"=", b"+", b"-", b"@"))
-        for line in sheet.to_bytes().splitlines()
-    )
+    rows = csv.reader(sheet.to_bytes().decode().splitlines())
+    assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row)

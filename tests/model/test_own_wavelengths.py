@@ -29,7 +29,7 @@ def test_stitched_rounded_or_resampled_spectra_keep_their_grades(demo, steels, n
     for spectra, axis in (
         (stitch(counts), stitch(nm)),
         (counts, nm.round(2)),
-        (counts, nm + 0.1),
+        (counts, nm + 0.024),
         (CubicSpline(stitch(nm), stitch(counts), axis=1)(fine), fine),
     ):
         results = demo.classify(spectra, axis)

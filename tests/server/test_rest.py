@@ -168,7 +168,7 @@ def test_the_model_card_and_the_probes(served, demo):
 def test_metrics_count_frames_and_resolve_a_tenth_of_a_millisecond(served, frame):
     def counts():
         return np.array([
-            served.metric("sparkgrade_frames_total", transport="rest", status="ok", grade="ZBG217a"),
+            served.metric("sparkgrade_frames_total", transport="rest", grade="ZBG217a"),
             served.metric("sparkgrade_rejected_total", reason="no_plasma"),
             served.metric("sparkgrade_latency_seconds_count", stage="inference"),
         ])  # fmt: skip

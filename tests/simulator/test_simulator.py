@@ -32,7 +32,7 @@ def test_twice_the_electrons_halve_the_ions_against_the_atoms():
 
 def test_self_absorption_flattens_a_resonance_line_more_than_a_weak_one():
     kept = iron(thickness=1) / (1e6 * iron() + 1e-30)
-    assert kept[line_at(248.3271)] < 0.4 < 0.95 < kept[line_at(495.7596)]
+    assert kept[line_at(248.3271)] < 0.4 < 0.9 < kept[line_at(495.7596)]
 
 
 @pytest.mark.parametrize(

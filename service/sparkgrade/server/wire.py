@@ -19,7 +19,9 @@ Text = Annotated[str, msgspec.Meta(max_length=limits.TEXT_CHARACTERS)]
 Seq = Annotated[int, msgspec.Meta(ge=0, le=limits.SEQ)]
 Dtype = Literal["uint16", "float32", "float64"]
 
-DTYPES = {name: np.dtype(name).newbyteorder("<") for name in get_args(Dtype)}
+DTYPES: dict[str, np.dtype[np.generic]] = {
+    name: np.dtype(name).newbyteorder("<") for name in get_args(Dtype)
+}
 
 
 class Tags(msgspec.Struct):
