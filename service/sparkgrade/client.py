@@ -111,13 +111,13 @@ class Client:
         self._thread = threading.Thread(target=self._work, name="sparkgrade-client", daemon=True)
         self._thread.start()
 
-    def send(self, counts: ArrayLike, *, piece: str | None = None) -> int:
+    def send(self, counts: ArrayLike) -> int:
         """Take a copy of one frame, channels side by side, and return its `seq` at once.
 
         Raises `BufferFullError` or `ValueError` for a frame that it does not take.
         """
         pixels = _wire_pixels(counts)
-        header = {**self._header, **_texts(piece=piece), "dtype": pixels.dtype.name}
+        header = {**self._header, "dtype": pixels.dtype.name}
         with self._changed:
             if self._closed:
                 raise ValueError("the client is closed")

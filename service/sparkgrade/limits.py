@@ -9,6 +9,7 @@ BATCH_FRAMES = 20_000
 BATCH_BYTES = 2**30
 HEADER_BYTES = 4096
 """A ZeroMQ header, or the body of a control call."""
+HTTP_HEAD_BYTES = 65_536
 NESTING = 8
 TEXT_CHARACTERS = 256
 SEQ = 2**63 - 1

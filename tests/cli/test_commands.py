@@ -45,10 +45,11 @@ def test_train_then_evaluate_with_a_sheet(run, tmp_path):
     lamp_frames("C").save(tmp_path / "new.npz")
     test = lamp_frames("ABC", seed=1)
     replace(test, grade=np.where(test.grade == "A", "4140", test.grade)).save(tmp_path / "test.npz")
-    (tmp_path / "sheet.csv").write_text("sample;grade;other names\nA;42CrMo4;4140\n")
+    (tmp_path / "sheet.csv").write_text("sample;grade;other names\nA;42CrMo4;4140\nZ;C45\n")
     data, out = (tmp_path / "old.npz", tmp_path / "new.npz"), tmp_path / "models/v1"
     done = run("train", *data, "--out", out, "--cell", "rnn", "--sheet", tmp_path / "sheet.csv")
     assert "What adding C costs" in done.stdout
+    assert "lists Z, but no frame" in done.stdout
     assert "100%" in done.stderr
     report = run("evaluate", tmp_path / "test.npz", "--model", out).stdout
     assert "Accuracy 100.00% and macro F1 1.0000 on 135 frames" in report

@@ -99,13 +99,9 @@ def test_a_frame_that_cannot_be_sent_is_refused_at_once(peer):
     assert sparkgrade.client.MAX_FRAME_BYTES == limits.BINARY_FRAME_BYTES
     assert sparkgrade.client.MAX_TEXT_CHARACTERS == limits.TEXT_CHARACTERS
     with Client(peer.endpoint) as client:
-        for counts, piece, words in (
-            (np.zeros(2**18), None, "1048576"),
-            (["1"], None, "real"),
-            ([1], "x" * 257, "256"),
-        ):
+        for counts, words in ((np.zeros(2**18), "1048576"), (["1"], "real"), ([], "real")):
             with pytest.raises(ValueError, match=words):
-                client.send(counts, piece=piece)
+                client.send(counts)
         assert list(client.drain()) == []
 
 

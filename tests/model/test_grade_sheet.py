@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from sparkgrade.errors import DataError
 from sparkgrade.model.grade_sheet import GradeSheet, Row
+from sparkgrade.text import tidy
 
 CLEAN = """sample,grade,other_names,group,caveat
 RM-1,42CrMo4,1.7225 | 4140,,
@@ -45,6 +46,8 @@ def test_a_group_has_a_caveat_even_where_the_sheet_gives_none(load):
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
+        CLEAN.replace(" ", "\u00a0"),
+        CLEAN.replace("\n", ",remarks\n"),
         CLEAN.replace("\n", ",,\n") + ",,,,\n\n",
         "Grades of line 2\n\n"
         + CLEAN.replace("sample,grade,other_names", "Sample,GRADE,Other names"),
@@ -74,9 +77,7 @@ def test_an_ambiguous_sheet_is_refused_with_the_cause(load, content, message):
 
 
 @given(
-    st.lists(
-        st.text("ab=+-@'\",;é1. ", min_size=1).map(str.strip).filter(bool), min_size=1, unique=True
-    )
+    st.lists(st.text("ab=+-@'\",;é1. ", min_size=1).map(tidy).filter(bool), min_size=1, unique=True)
 )
 def test_names_survive_a_save_and_none_becomes_a_formula(load, names):
     sheet = GradeSheet(tuple(Row(name, name) for name in names))

@@ -139,6 +139,12 @@ def test_a_body_past_the_limit_is_refused_before_it_is_sent(served):
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
+def test_headers_without_end_are_cut_off(served):
+    with socket.create_connection(("127.0.0.1", served.http.base_url.port), timeout=30) as sender:
+        sender.sendall(b"GET /healthz HTTP/1.1\r\nX: ".ljust(limits.HTTP_HEAD_BYTES + 1, b"x"))
+        assert b"limit of 65536" in sender.recv(1000)
+
+
 def test_one_upload_too_many_is_busy_while_live_frames_and_probes_go_on(served, frame):
     stalled = [begin_upload(served, 100) for _ in range(limits.UPLOADS)]
     for connection in stalled:

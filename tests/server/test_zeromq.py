@@ -38,7 +38,7 @@ def test_a_req_socket_that_correlates_replies_is_understood(served, frame):
         ([b'{"run": "r", "seq": "3"}', bytes(12288)], "malformed", None),
         ([header(3)], "malformed", 3),
         ([header(3, dtype="uint32"), bytes(12288)], "malformed", 3),
-        ([header(3, piece="x" * 257), bytes(12288)], "malformed", 3),
+        ([header(3, station="x" * 257), bytes(12288)], "malformed", 3),
         ([header(3), bytes(6143)], "wrong_pixel_count", 3),
         ([header(3, station="nowhere"), bytes(12288)], "unknown_station", 3),
         ([header(3), bytes(2**21)], "too_large", 3),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sparkgrade.model.grade_sheet import GradeSheet
 from sparkgrade.model.manifest import AddedCost, Decision, Scores
 from sparkgrade_training.calibration import HeldOut, calibrate
 from sparkgrade_training.frames import TrainingFrames
@@ -60,3 +61,10 @@ def caveats(
         )
     if never := [g for g, p in zip(frames.grades, decision.min_probability, strict=True) if p >= 1]:
         yield f"No frame will be ok as {naming(never)}: held-out frames had it wrong too often."
+
+
+def unused_rows(sheet: GradeSheet, labels: set[str]) -> Iterator[str]:
+    """A mistyped sample would otherwise leave its frames out of their grade or group, unseen."""
+    unused = [r.sample for r in sheet.rows if not labels & {r.sample, r.grade, *r.other_names}]
+    if unused:
+        yield f"The grade sheet lists {', '.join(unused)}, but no frame is labelled so."

@@ -64,6 +64,7 @@ def train(
         )
 
     network = export(final, *_inputs(frames, parity))
+    labels = set(data.grade.tolist())
     first = {sheet.reported(label) for label in parts[0].grade.tolist()}
     added = [grade for grade in grades if grade not in first] if len(first) > 1 else []
     card = Card(
@@ -77,7 +78,10 @@ def train(
         confused=findings.confused_pairs(scores),
         added_grades=added,
         cost_of_added=findings.cost_of_added(added, held_out, scores),
-        caveats=list(findings.caveats(frames, folds, scores, decision)),
+        caveats=[
+            *findings.caveats(frames, folds, scores, decision),
+            *findings.unused_rows(sheet, labels),
+        ],
         onnx_difference=check_parity(network, final, *_inputs(frames, parity)),
     )
     manifest = Manifest(
@@ -89,9 +93,7 @@ def train(
         decision=decision,
         card=card,
     )
-    return Bundle.build(
-        manifest, network, frames.reference, sheet.with_rows_for(data.grade.tolist())
-    )
+    return Bundle.build(manifest, network, frames.reference, sheet.with_rows_for(labels))
 
 
 def _torch_device(device: Device) -> str:

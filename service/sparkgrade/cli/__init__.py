@@ -1,6 +1,8 @@
 """The command line. A command imports what it needs when it runs, so that `--help` is instant."""
 
 import errno
+import io
+import sys
 from typing import Any
 
 import click
@@ -41,3 +43,6 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="sparkgrade")
 def main() -> None:
     """Grade alloys from spectrometer frames, in real time."""
+    # A pipe on Windows would otherwise get a code page that cannot hold every grade's name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")

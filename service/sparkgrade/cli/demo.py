@@ -7,7 +7,10 @@ import click
 from sparkgrade.cli import options
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from sparkgrade.arrays import Array
+    from sparkgrade.client import Reply
 
 _RATE = 30
 
@@ -42,8 +45,8 @@ def demo(model: str, port: int, zmq: str, seconds: int | None) -> None:
         token = settings.token and settings.token.get_secret_value()
         try:
             with Client(running.endpoint, token=token or None, deadline_s=1) as client:
-                replies = replay(client, frames, _RATE)
-                print_replies(takewhile(lambda _: not stopped.is_set(), replies), "table")
+                replies = takewhile(lambda _: not stopped.is_set(), replay(client, frames, _RATE))
+                print_replies(_with_reminders(replies, f"{running.url}/docs"), "table")
         finally:
             running.stop()
 
@@ -56,6 +59,14 @@ def demo(model: str, port: int, zmq: str, seconds: int | None) -> None:
         finally:
             stopped.set()
         feeding[0].result()
+
+
+def _with_reminders(replies: "Iterator[Reply]", url: str) -> "Iterator[Reply]":
+    """At this rate the address scrolls off the screen within a second."""
+    for reply in replies:
+        yield reply
+        if reply["seq"] % _RATE == _RATE - 1:
+            click.echo(f"------  try the API at {url}", err=True)
 
 
 def _simulated_line() -> "list[Array]":

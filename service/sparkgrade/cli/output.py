@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from sparkgrade.spreadsheet import as_text
+from sparkgrade.text import as_text
 
 Row = Mapping[str, Any]
 

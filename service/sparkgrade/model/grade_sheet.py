@@ -5,11 +5,12 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
 from sparkgrade.errors import DataError
-from sparkgrade.spreadsheet import as_text, from_text
+from sparkgrade.text import as_text, from_text, tidy
 
 COLUMNS = ("sample", "grade", "other_names", "group", "caveat")
 _MAX_BYTES = 2**20
@@ -115,17 +116,20 @@ def _table(text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The headings, and the numbered lines below them. Titles and blank lines are passed over."""
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        lines = [(reader.line_num, [from_text(cell.strip()) for cell in row]) for row in reader]
+        lines = [(reader.line_num, [from_text(tidy(cell)) for cell in row]) for row in reader]
         for at, (number, cells) in enumerate(lines):
             header = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
-            names = list(filter(None, header))
-            if "grade" not in names or len(names) < 2:
-                continue
-            # A misspelt "group" must not pass: the sheet would then promise less than it says.
-            if set(names) - set(COLUMNS) or len(set(names)) < len(names):
-                raise DataError(
-                    f"line {number} has the headings {', '.join(names)}; expected each of "
-                    f"{', '.join(COLUMNS)} at most once"
-                )
-            return header, [(n, row) for n, row in lines[at + 1 :] if any(row) and row != cells]
+            if "grade" in header and len(set(header) & set(COLUMNS)) > 1:
+                _check_headings(header, number)
+                return header, [(n, row) for n, row in lines[at + 1 :] if any(row) and row != cells]
     raise DataError(f"no line has the heading 'grade' beside another of {', '.join(COLUMNS)}")
+
+
+def _check_headings(header: list[str], line: int) -> None:
+    """Columns of one's own are welcome, but a misspelt "group" would lose the grouping unseen."""
+    for name in filter(None, header):
+        meant = get_close_matches(name, COLUMNS, n=1, cutoff=0.75)
+        if name in COLUMNS and header.count(name) > 1:
+            raise DataError(f"line {line} has the heading {name!r} twice")
+        if meant and name not in COLUMNS:
+            raise DataError(f"line {line} has the heading {name!r}; did you mean {meant[0]!r}?")

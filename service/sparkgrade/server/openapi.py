@@ -41,6 +41,7 @@ def _json(kind: type) -> Json:
 def document() -> Json:
     kinds = (Tags, JsonFrame, Batch, Swap, Result, Results, Error)
     _, schemas = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
+    schemas["JsonFrame"]["examples"] = [{"channels": [[1031, 1187], [962, 5210], [1104, 1530]]}]
     tags = schemas.pop("Tags")["properties"]
 
     def route(

@@ -4,18 +4,16 @@ import asyncio
 import contextlib
 import gc
 import logging
-import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import uvicorn
 import zmq
 
-from sparkgrade.errors import SetupError
 from sparkgrade.server import zeromq
+from sparkgrade.server.http_server import HttpServer, listen
 from sparkgrade.server.logs import start_logging
 from sparkgrade.server.rest import create_app
 from sparkgrade.server.service import Service
@@ -42,62 +40,21 @@ class Running:
     """May be called from any thread."""
 
 
-class _HttpServer(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        # uvicorn would raise the signal again when HTTP is done, and cut ZeroMQ's replies short.
-        yield
-
-
 def serve(settings: Settings, on_ready: Callable[[Running], None] | None = None) -> None:
     """Serve until SIGTERM or Ctrl-C. Nothing is answered before every model is warm."""
     start_logging(settings.log_level)
     with zmq.Context() as context, contextlib.ExitStack() as sockets:
-        listener = sockets.enter_context(_listen(settings))
+        listener = sockets.enter_context(listen(settings))
         router = sockets.enter_context(zeromq.bind(context, settings))
         service = Service(settings)
-        http = _http_server(service, settings)
+        http = HttpServer(create_app(service), settings, _FINISH_S)
         with asyncio.Runner(loop_factory=EventLoop) as runner:
             runner.run(_run(service, http, listener, router, on_ready))
 
 
-def _listen(settings: Settings) -> socket.socket:
-    host = settings.host.strip("[]")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, settings.port), family=family, backlog=1024)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
-        raise SetupError(
-            f"cannot listen on {host}:{settings.port}: {cause}; change --host or --port"
-        ) from None
-
-
-def _http_server(service: Service, settings: Settings) -> _HttpServer:
-    config = uvicorn.Config(
-        create_app(service),
-        http="httptools",
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=_FINISH_S,
-        ssl_certfile=settings.tls_cert,
-        ssl_keyfile=settings.tls_key,
-    )
-    try:
-        config.load()
-    except OSError as error:
-        raise SetupError(f"tls_cert and tls_key are not a PEM pair: {error}") from None
-    return _HttpServer(config)
-
-
 async def _run(
     service: Service,
-    http: _HttpServer,
+    http: HttpServer,
     listener: socket.socket,
     router: zmq.Socket[bytes],
     on_ready: Callable[[Running], None] | None,
@@ -115,11 +72,7 @@ async def _run(
     serving.add_done_callback(stop)
     # What is loaded stays for good; without this, a full collection would stall a frame.
     gc.freeze()
-    host, port = listener.getsockname()[:2]
-    url = (
-        f"{'https' if http.config.ssl else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
-    )
-    running = Running(url, router.get_string(zmq.LAST_ENDPOINT), stop)
+    running = Running(http.url(listener), router.get_string(zmq.LAST_ENDPOINT), stop)
     _announce(service, running)
     if on_ready:
         on_ready(running)

@@ -30,7 +30,7 @@ _PATH_KEYS = ("model", "data_dir", "tls_cert", "tls_key", "curve_key")
 
 
 class StationSettings(BaseModel, extra="forbid"):
-    model: str
+    model: str = Field(min_length=1)
 
 
 class Settings(BaseSettings):
@@ -143,6 +143,6 @@ def _read_config(path: Path) -> dict[str, Any]:
     for section in (table, *(stations.values() if isinstance(stations, dict) else ())):
         for key in _PATH_KEYS if isinstance(section, dict) else ():
             # Paths start from the file's folder, wherever the service is started.
-            if isinstance(value := section.get(key), str) and value not in SHIPPED:
+            if isinstance(value := section.get(key), str) and value not in ("", *SHIPPED):
                 section[key] = str(path.parent / Path(value).expanduser())
     return table

@@ -31,8 +31,6 @@ class Tags(msgspec.Struct):
     run: Text | None = None
     seq: Seq | None = None
     dtype: Dtype = "uint16"
-    piece: Text | None = None
-    attempt: Seq | None = None
 
 
 class Header(Tags):

@@ -11,6 +11,7 @@ from sparkgrade.arrays import Array, Texts
 from sparkgrade.errors import DataError
 from sparkgrade.files import replacing
 from sparkgrade.spectra.instrument import Instrument
+from sparkgrade.text import tidy
 
 LABELS = ("grade", "heat", "day")
 _REQUIRED = ("counts", "wavelength_nm", "channel_pixels")
@@ -123,7 +124,6 @@ def _label(key: str, values: Array | None, frames: int) -> Texts:
         raise DataError(f"{key!r} has {values.size} values for {frames} frames")
     if values.dtype.kind == "S":
         values = np.strings.decode(values, "utf-8", "backslashreplace")
-    texts: Texts = np.strings.strip(values.ravel().astype(str))
+    texts = map(tidy, values.ravel().astype(str).tolist())
     # A blank cell of a data frame arrives as "nan"; it must not become a grade of that name.
-    texts[texts == "nan"] = ""
-    return texts
+    return np.array(["" if text == "nan" else text for text in texts])

@@ -1,6 +1,13 @@
-"""Keeping text as text in a CSV file that a spreadsheet will open."""
+"""Names that people type, on their way into the program and out to a spreadsheet."""
+
+import unicodedata
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def tidy(name: str) -> str:
+    """Without the differences that nobody can see: kinds of space, and how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def as_text(cell: str) -> str:
