@@ -39,9 +39,8 @@ def main() -> None:
         )
         started = time.perf_counter()
         served.process.terminate()
-        print(
-            f"exit status {served.process.wait()}, {time.perf_counter() - started:.2f} s after SIGTERM"
-        )
+        status = served.process.wait()
+        print(f"exit status {status}, {time.perf_counter() - started:.2f} s after SIGTERM")
 
 
 if __name__ == "__main__":

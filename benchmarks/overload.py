@@ -57,7 +57,7 @@ def flood(endpoint: str, pixels: bytes, rate: float, station: str) -> str:
         while socket.poll(1000):
             outcomes["busy" if b'"busy"' in socket.recv() else "graded"] += 1
     return (
-        f"offered {offered / FLOOD_S:.0f} a second, of which the socket took {taken / FLOOD_S:.0f}; "
+        f"offered {offered / FLOOD_S:.0f} a second, and sent {taken / FLOOD_S:.0f}; "
         f"{dict(outcomes)}, {taken - outcomes.total()} unanswered"
     )
 

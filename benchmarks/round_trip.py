@@ -53,7 +53,8 @@ def paper_forward_pass() -> Callable[[], object]:
 
 def poster(connection: socket.socket, kind: str, bodies: list[bytes]) -> Callable[[], object]:
     """HTTP on a bare socket: a client library would take longer than the service does."""
-    head = b"POST /v1/classify HTTP/1.1\r\nHost: localhost\r\nContent-Type: %b\r\nContent-Length: %d\r\n\r\n"
+    head = b"POST /v1/classify HTTP/1.1\r\nHost: localhost\r\n"
+    head += b"Content-Type: %b\r\nContent-Length: %d\r\n\r\n"
     requests = cycle([head % (kind.encode(), len(body)) + body for body in bodies])
 
     def post() -> object:

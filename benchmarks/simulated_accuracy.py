@@ -3,6 +3,7 @@
 python -m benchmarks.simulated_accuracy
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -41,17 +42,20 @@ def _baselines(training: DataSet, tests: list[DataSet]) -> None:
         logarithm: Floats = np.log(np.maximum(spectra, 0) + 0.5, dtype=float)
         return logarithm
 
-    for name, features, model in (
-        (
-            "random forest",
-            as_in_the_paper,
-            RandomForestClassifier(100, max_depth=10, n_jobs=-1, random_state=0),
-        ),
-        ("shrinkage LDA", aligned_log, LinearDiscriminantAnalysis("lsqr", shrinkage="auto")),
-    ):
-        model.fit(features(training), training.grade)
+    def report(name: str, model: Any, features: Callable[[DataSet], Floats]) -> None:
         errors = [(model.predict(features(test)) != test.grade).mean() for test in tests]
         print(f"{name}: error {errors[0]:.3%}, and {errors[1]:.3%} with shifts of up to 3 pixels")
+
+    forest = RandomForestClassifier(100, max_depth=10, n_jobs=-1, random_state=0)
+    report("random forest", forest.fit(as_in_the_paper(training), training.grade), as_in_the_paper)
+    # Its best setting on the test frames is the one to beat, which favours it.
+    for shrinkage in ("auto", 0.1, 0.5, 0.9):
+        lda = LinearDiscriminantAnalysis("lsqr", shrinkage=shrinkage)
+        report(
+            f"LDA, shrinkage {shrinkage}",
+            lda.fit(aligned_log(training), training.grade),
+            aligned_log,
+        )
 
 
 def _figures(classifier: Classifier, tests: list[DataSet], untaught: DataSet) -> dict[str, Any]:

@@ -67,6 +67,16 @@ def test_the_choice_outlives_a_restart_and_its_folder_until_the_configured_model
         assert served.http.post("/v1/model/rollback").status_code == 409
 
 
+def test_a_second_service_on_the_same_data_folder_cannot_undo_the_choice(tmp_path):
+    with Served("--model", "demo-gru", "--data-dir", tmp_path) as line:
+        swap(line, "demo-lstm")
+        with Served("--model", "demo-rnn", "--data-dir", tmp_path) as trial:
+            assert serving(trial) == "demo-rnn"
+            assert swap(trial, "demo-gru").status_code == 409
+        restart(line)
+        assert serving(line) == "demo-lstm"
+
+
 def test_a_bad_bundle_is_refused_and_the_old_model_goes_on(served, configured, lamp_model):
     (configured / "model.onnx").write_bytes(b"half a copy")
     for model, words in (

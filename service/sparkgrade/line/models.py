@@ -1,11 +1,13 @@
 """Which model each station serves: changing it without a stop, and remembering the choice."""
 
 import asyncio
+import contextlib
 import logging
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+import filelock
 import msgspec
 
 from sparkgrade.errors import BundleError, ConflictError, InternalError, SetupError
@@ -37,6 +39,7 @@ class ModelKeeper:
         self._device: Device = device
         self._folder = data_dir / "models"
         self._lock = asyncio.Lock()
+        self._claim = filelock.FileLock(self._folder / "lock", blocking=False, thread_local=False)
         self._choices: dict[str, _Choice] = {}
         self.stations = {name: self._open(name, model) for name, model in configured.items()}
 
@@ -76,36 +79,48 @@ class ModelKeeper:
         log.info("model changed", extra={"station": station.name, "model": model.classifier.name})
 
     def _store(self, station: Station, bundle: Bundle, choice: _Choice) -> None:
+        if not self._owns_folder():
+            raise ConflictError(
+                f"another service keeps its models in {self._folder}; give this one its own --data-dir"
+            )
         # Copies, because training again may overwrite the folders that the bundles came from.
-        folder = self._folder / station.name
-        for kept in (station.classifier.bundle, bundle):
-            kept.save(folder / kept.version)
+        folder, serving = self._folder / station.name, station.classifier.bundle
+        if not (folder / serving.version).exists():
+            serving.save(folder / serving.version)
+        bundle.save(folder / bundle.version)
         with replacing(folder / "choice.json") as file:
             file.write(msgspec.json.encode(choice))
         for copy in folder.glob("[0-9a-f]" * len(bundle.version)):
             if copy.name not in choice.history:
                 shutil.rmtree(copy, ignore_errors=True)
 
+    def _owns_folder(self) -> bool:
+        """A second service on this machine, started to try something, must not undo a choice."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(filelock.Timeout):
+            self._claim.acquire()
+        return self._claim.is_locked
+
     def _open(self, name: str, model: str) -> Station:
-        bundle = Bundle.load(model)
-        choice = _Choice(bundle.version, (bundle.version,))
-        path = self._folder / name / "choice.json"
+        bundle, path = Bundle.load(model), self._folder / name / "choice.json"
         try:
-            stored = (
-                msgspec.json.decode(path.read_bytes(), type=_Choice) if path.exists() else choice
-            )
-            if stored.configured != bundle.version:
-                path.unlink()
-            elif (choice := stored).history[-1] != bundle.version:
+            self._choices[name] = choice = self._stored_choice(path, bundle.version)
+            if choice.history[-1] != bundle.version:
                 bundle = Bundle.load(path.with_name(choice.history[-1]))
-                log.info(
-                    "serving the model chosen by a swap", extra={"station": name, "choice": path}
-                )
+                log.info("serving a swapped model", extra={"station": name, "choice": path})
         except (OSError, msgspec.MsgspecError, BundleError, IndexError) as error:
             # Going back to the configured model unasked could grade with one that was withdrawn.
             raise SetupError(
                 f"the model chosen for station {name} cannot be read ({error}); delete {path} to "
                 f"serve {model}"
             ) from None
-        self._choices[name] = choice
         return Station(name, WarmModel.start(bundle, self._device))
+
+    def _stored_choice(self, path: Path, configured: str) -> _Choice:
+        if path.exists():
+            ours, stored = self._owns_folder(), msgspec.json.decode(path.read_bytes(), type=_Choice)
+            if stored.configured == configured:
+                return stored
+            if ours:
+                path.unlink()
+        return _Choice(configured, (configured,))

@@ -4,8 +4,6 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from sparkgrade.errors import UnknownStationError
 from sparkgrade.line.sequence import SequenceCounter
 from sparkgrade.model.bundle import Bundle
@@ -14,7 +12,7 @@ from sparkgrade.model.session import Device
 
 DEFAULT_STATION = "default"
 
-_WARM_UP_FRAMES = 4
+_WARM_UP_FRAMES = 6
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,9 @@ class WarmModel:
     @classmethod
     def start(cls, bundle: Bundle, device: Device) -> "WarmModel":
         classifier = Classifier(bundle, device)
-        frame = Frame(1e4 * np.maximum(bundle.reference.lines, 0) ** 2)
+        # The reference as a frame, so that it takes the path that a good frame takes.
+        lines = bundle.reference.lines
+        frame = Frame((lines - lines.min()) ** 2)
         times_s = []
         for _ in range(_WARM_UP_FRAMES):
             started = time.perf_counter()

@@ -18,8 +18,9 @@ from sparkgrade.spectra.gate import Rejection
 from sparkgrade.spectra.preprocessing import prepare
 from sparkgrade.spectra.resampling import resample
 
-# Pixels in one pass. More would fall out of the processor's cache, and be slower.
+# Pixels in one pass: enough to share out the cost of the calls, and few enough to stay in cache.
 _PIXELS_AT_ONCE = 200_000
+_SCRATCH_BYTES = 16 * 2**20
 
 
 class Frame(NamedTuple):
@@ -33,6 +34,9 @@ class Classifier:
     """A loaded model. Classifying keeps no state, so threads may share one."""
 
     def __init__(self, bundle: Bundle, device: Device = "cpu") -> None:
+        # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise
+        # each batch maps fresh pages for its arrays, which takes almost as long as grading it.
+        np.empty(_SCRATCH_BYTES, np.uint8)
         self.bundle = bundle
         self.instrument = bundle.reference.instrument
         self.grades = bundle.grades

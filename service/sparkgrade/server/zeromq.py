@@ -115,7 +115,7 @@ class ZmqEndpoint:
     def _receive(self, parts: list[bytes], received_at: float) -> None:
         # A REQ socket puts an empty part ahead of its message, and a request id ahead of that
         # if it correlates replies. It expects both back.
-        start = 2 if not parts[1] else 3 if len(parts) == 5 and not parts[2] else 1
+        start = 2 if not parts[1] else 3 if len(parts[1]) == 4 and parts[2:3] == [b""] else 1
         envelope, message = parts[:start], parts[start:]
         header = None
         try:

@@ -1,0 +1,63 @@
+"""The examples in the docs run as pasted, but for the ports."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.harness import clean_environment
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def paste(served, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = clean_environment({"PATH": path, "no_proxy": "127.0.0.1"})
+
+    def run(program, code):
+        code = code.replace("http://127.0.0.1:8000", served.url)
+        code = code.replace("tcp://127.0.0.1:5555", served.endpoint)
+        return subprocess.check_output([program, "-c", code], cwd=folder, env=env, text=True)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def curl_answer(paste):
+    (block,) = (block for block in blocks(PAGES[0], "sh") if "curl" in block)
+    return paste("sh", block.replace(". .venv/bin/activate", "set -e"))
+
+
+def test_the_readmes_curl_gets_the_answer_that_it_shows(curl_answer):
+    assert curl_answer.startswith('{"status":"ok","grade":"ZBG021a"')
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/client.md", "docs/interfaces.md"])
+def test_a_python_example_prints_a_grade(paste, curl_answer, page):
+    (block,) = blocks(ROOT / page, "python")
+    assert paste(sys.executable, block).splitlines()[0].endswith(" ZBG021a")
+
+
+def test_the_data_set_example_can_be_read(paste):
+    paste(sys.executable, *blocks(ROOT / "docs/formats.md", "python"))
+    assert paste("sh", "sparkgrade classify my-steels.npz --model demo-gru").count("rejected") == 2
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        text = (page.parent / target if target else page).read_text(encoding="utf-8")
+        headings = [
+            h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        ]
+        assert not heading or heading in headings
