@@ -27,7 +27,7 @@ _ODD_VALUES: tuple[object, ...] = (
     [],
     {},
 )
-_KEYS = ("run", "seq", "dtype", "station", "piece", "attempt", "token", "op")
+_KEYS = ("run", "seq", "dtype", "station", "piece", "attempt", "token", "wavelengths")
 
 
 def _message(rng: random.Random, pixels: bytes) -> list[bytes]:
@@ -45,7 +45,10 @@ def _message(rng: random.Random, pixels: bytes) -> list[bytes]:
     ])  # fmt: skip
     if rng.random() < 0.05:
         dtype, size = rng.choice([("uint16", 1), ("float32", 2), ("float64", 4)])
-        return [header(0, dtype=dtype), rng.randbytes(size * len(pixels))]
+        return [
+            header(0, dtype=dtype, wavelengths=rng.random() < 0.3),
+            rng.randbytes(size * len(pixels)),
+        ]
     bodies: tuple[list[bytes], ...] = (
         [],
         [pixels[: rng.randrange(len(pixels))]],

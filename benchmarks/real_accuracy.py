@@ -86,7 +86,7 @@ def _left_out(training: DataSet, lit: DataSet) -> None:
 
 
 def main(train_file: str, test_file: str) -> None:
-    test, runs = DataSet.load(test_file), []
+    test, runs = DataSet.read(test_file), []
     height = test.counts.max(axis=1) - np.median(test.counts, axis=1)
     for seed in SEEDS:
         with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +100,7 @@ def main(train_file: str, test_file: str) -> None:
         print(
             f"{name:<20} mean {np.mean(values):7.3f}  from {min(values):7.3f} to {max(values):7.3f}"
         )
-    _left_out(DataSet.load(train_file), test[height >= BLANK_BELOW])
+    _left_out(DataSet.read(train_file), test[height >= BLANK_BELOW])
 
 
 if __name__ == "__main__":

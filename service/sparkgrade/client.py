@@ -111,13 +111,13 @@ class Client:
         self._thread = threading.Thread(target=self._work, name="sparkgrade-client", daemon=True)
         self._thread.start()
 
-    def send(self, counts: ArrayLike) -> int:
+    def send(self, counts: ArrayLike, wavelength_nm: ArrayLike | None = None) -> int:
         """Take a copy of one frame, channels side by side, and return its `seq` at once.
 
+        Give `wavelength_nm` only where the pixels are not those that the model was trained on.
         Raises `BufferFullError` or `ValueError` for a frame that it does not take.
         """
-        pixels = _wire_pixels(counts)
-        header = {**self._header, "dtype": pixels.dtype.name}
+        fields, content = _encode(counts, wavelength_nm)
         with self._changed:
             if self._closed:
                 raise ValueError("the client is closed")
@@ -127,7 +127,7 @@ class Client:
                     "service, and the others for their results to be collected"
                 )
             seq, self._next_seq = self._next_seq, self._next_seq + 1
-            parts = [json.dumps({**header, "seq": seq}).encode(), pixels.tobytes()]
+            parts = [json.dumps({**self._header, **fields, "seq": seq}).encode(), content]
             self._unanswered[seq] = frame = _Frame(seq, parts, time.perf_counter())
             self._held.append(frame)
             self._ring()
@@ -284,18 +284,23 @@ def _texts(**fields: str | None) -> dict[str, str]:
     return {name: text for name, text in fields.items() if text is not None}
 
 
-def _wire_pixels(counts: ArrayLike) -> NDArray[Any]:
+def _encode(counts: ArrayLike, wavelength_nm: ArrayLike | None) -> tuple[dict[str, Any], bytes]:
+    """The header's fields for a frame, and its second part."""
     pixels = np.asarray(counts)
     if pixels.dtype.kind not in "iuf" or not pixels.size:
         raise ValueError(f"a frame must hold real numbers; got {pixels.size} of {pixels.dtype}")
     # Any other type goes as float64, which holds every count exactly.
     name = pixels.dtype.name if pixels.dtype.name in ("uint16", "float32") else "float64"
-    dtype = np.dtype(name).newbyteorder("<")
-    if pixels.size * dtype.itemsize > MAX_FRAME_BYTES:
-        raise ValueError(
-            f"the frame has {pixels.size * dtype.itemsize} bytes; the limit is {MAX_FRAME_BYTES}"
-        )
-    return pixels.astype(dtype, copy=False)
+    fields: dict[str, Any] = {"dtype": name}
+    content = pixels.astype(np.dtype(name).newbyteorder("<"), copy=False).tobytes()
+    if wavelength_nm is not None:
+        axis = np.asarray(wavelength_nm, "<f8")
+        if axis.size != pixels.size:
+            raise ValueError(f"{axis.size} wavelengths for {pixels.size} pixels")
+        fields["wavelengths"], content = True, axis.tobytes() + content
+    if len(content) > MAX_FRAME_BYTES:
+        raise ValueError(f"the frame has {len(content)} bytes; the limit is {MAX_FRAME_BYTES}")
+    return fields, content
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The most that the service takes. docs/service.md lists these for users."""
+"""The most that is taken. docs/service.md and docs/files.md list these for users."""
 
 PIXELS = 131_072
 """In one frame: twice an echelle spectrometer's."""
@@ -13,6 +13,16 @@ HTTP_HEAD_BYTES = 65_536
 NESTING = 8
 TEXT_CHARACTERS = 256
 SEQ = 2**63 - 1
+
+FILE_BYTES = 2**30
+"""One spectrum file."""
+UPLOADED_FILE_BYTES = 256 * 2**20
+WORKBOOK_BYTES = 256 * 2**20
+"""Unpacked."""
+WORKBOOK_CELLS = 5_000_000
+DATA_SET_BYTES = 16 * 2**30
+"""Unpacked."""
+SHEET_BYTES = 32 * 2**20
 
 SENDER_QUEUE = 1024
 """Frames of one sender that wait to be graded."""

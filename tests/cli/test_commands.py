@@ -69,10 +69,10 @@ def test_simulate_takes_any_composition_and_does_not_overwrite_measurements(run,
     options = ("--alloy", "4130", "--alloy", "mine:cr=2,Mn=1", "--days", 1, "--frames-per-heat", 2)
     for _ in range(2):
         run("simulate", tmp_path / "out.npz", *options)
-    assert DataSet.load(tmp_path / "out.npz").grade.tolist() == ["4130", "4130", "mine", "mine"]
+    assert DataSet.read(tmp_path / "out.npz").grade.tolist() == ["4130", "4130", "mine", "mine"]
     lamp_frames("A").save(tmp_path / "out.npz")
     assert "--force" in run("simulate", tmp_path / "out.npz", fails=True).stderr
-    assert len(DataSet.load(tmp_path / "out.npz")) == 45
+    assert len(DataSet.read(tmp_path / "out.npz")) == 45
 
 
 def test_the_demo_grades_a_simulated_line(run):

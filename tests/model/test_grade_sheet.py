@@ -66,8 +66,8 @@ def test_a_sheet_reads_the_same_however_it_was_saved(load, saved):
         (CLEAN + "RM-5,,,,", "line 6 has no grade"),
         (CLEAN + "RM-5,C60,1.0601,1060,,x", "line 6 has a cell under no heading"),
         (CLEAN.replace("group", "grop"), "grop"),
-        ("sample,grade\n", "no grades"),
-        ("a,b\n1,2", "heading 'grade'"),
+        ("sample,grade\n", "no rows"),
+        ("a,b\n1,2", "headings: 'grade'"),
         ("sample,grade\n1,Stähl".encode("cp1252"), "UTF-8"),
     ],
 )

@@ -54,7 +54,7 @@ def test_clipping_and_hot_pixels_are_found_before_interpolation_hides_them(demo,
 
 
 def test_an_axis_that_is_no_axis_is_an_error(demo, frame, nm):
-    with pytest.raises(MalformedError, match="turns back"):
+    with pytest.raises(MalformedError, match="turn back"):
         demo.classify(frame, np.random.default_rng(0).permutation(nm))
     with pytest.raises(PixelCountError, match="6143 wavelengths for 6144"):
         demo.classify(frame, nm[1:])

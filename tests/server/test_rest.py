@@ -94,7 +94,7 @@ def test_a_null_or_nan_pixel_leaves_the_rest_of_the_batch_unharmed(served, frame
         ({"params": {"seq": "-1"}}, 400, "$.seq"),
         ({"params": {"run": "x" * 257}}, 400, "256"),
         ({"params": {"station": "nowhere"}}, 404, "unknown_station"),
-        ({"files": {"file": b"1,2"}}, 415, "application/json"),
+        ({"files": {"file": b"1,2"}}, 415, "files go to"),
         ({"content": bytes(2**20 + 1), "headers": BINARY}, 413, "1048576"),
         ({"content": iter([bytes(2**20), b"x"]), "headers": BINARY}, 413, "1048576"),
         ({"content": b'{"x":' + b"[" * 9 + b"]" * 9 + b"}"}, 413, "limit of 8"),

@@ -10,11 +10,11 @@ GOOD = {"counts": np.ones((2, 4)), "wavelength_nm": [1, 2, 3, 4], "channel_pixel
 def load(tmp_path, **changes):
     arrays = {key: value for key, value in (GOOD | changes).items() if value is not None}
     np.savez(tmp_path / "set.npz", **arrays)
-    return DataSet.load(tmp_path / "set.npz")
+    return DataSet.read(tmp_path / "set.npz")
 
 
 def test_a_data_set_comes_back_as_it_was_saved(steels, steels_file):
-    loaded = DataSet.load(steels_file)
+    loaded = DataSet.read(steels_file)
     assert loaded.simulated
     assert loaded.instrument.is_like(steels.instrument, within_px=0)
     for key in ("counts", "grade", "heat", "day"):
@@ -48,12 +48,12 @@ def test_labels_are_read_as_people_save_them(tmp_path, labels, texts):
         ({"simulated": "no"}, "true or false"),
     ],
 )
-def test_a_bad_data_set_is_refused_with_the_file_and_the_cause(tmp_path, changes, message):
-    with pytest.raises(DataError, match=f"set.npz.*{message}"):
+def test_a_bad_data_set_is_refused_with_the_cause(tmp_path, changes, message):
+    with pytest.raises(DataError, match=message):
         load(tmp_path, **changes)
 
 
 def test_a_file_cut_short_is_refused(steels_file, tmp_path):
     (tmp_path / "half.npz").write_bytes(steels_file.read_bytes()[:100_000])
     with pytest.raises(DataError, match="not a whole"):
-        DataSet.load(tmp_path / "half.npz")
+        DataSet.read(tmp_path / "half.npz")

@@ -7,7 +7,7 @@ import numpy as np
 from sparkgrade import limits
 from sparkgrade.arrays import Floats, Indices
 from sparkgrade.errors import DataError
-from sparkgrade.evaluation.scores import check_labelled, tally
+from sparkgrade.evaluation.scores import tally
 from sparkgrade.model.grade_sheet import GradeSheet
 from sparkgrade.spectra.alignment import MAX_SHIFT_PX, Reference
 from sparkgrade.spectra.dataset import DataSet
@@ -39,7 +39,7 @@ def usable_frames(parts: list[DataSet], sheet: GradeSheet) -> TrainingFrames:
     """Raises `DataError`, with the cause, for data that cannot give a usable model."""
     _check_instrument(parts)
     data = DataSet.join(parts)
-    check_labelled(data.grade.tolist())
+    _check_labelled(data.grade.tolist())
     names = np.array([sheet.reported(label) for label in data.grade.tolist()])
     grades, grade = np.unique(names, return_inverse=True)
     if len(grades) < 2:
@@ -103,3 +103,10 @@ def _check_enough(grades: list[str], grade: Indices, set_aside: dict[str, dict[s
             f"too few frames: each grade needs {MIN_FRAMES} usable ones, but "
             f"{'; '.join(short[:10])}{more}"
         )
+
+
+def _check_labelled(labels: list[str]) -> None:
+    if not any(labels):
+        raise DataError("the frames have no labels; the data set needs 'grade', one text a frame")
+    if missing := labels.count(""):
+        raise DataError(f"{missing} frames have no grade; the first is frame {labels.index('')}")

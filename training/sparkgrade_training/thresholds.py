@@ -45,7 +45,7 @@ def learn_preprocessing(data: DataSet) -> tuple[Gate, Reference]:
 
 def read_noise(counts: Floats) -> float:
     """The noise of the darkest pixels of (frames, pixels), from frame to frame, in counts."""
-    return float(np.quantile(np.diff(counts, axis=1).std(axis=0), 0.05) / np.sqrt(2))
+    return float(np.quantile(np.diff(counts, axis=1).std(axis=0, dtype=float), 0.05) / np.sqrt(2))
 
 
 def _signal_to_noise(levels: Levels) -> Floats:
@@ -58,7 +58,7 @@ def _line_sharpness(cleaned: Cleaned, instrument: Instrument) -> float:
     neighbour = brighter_neighbour(light)
     # A line rises and falls with the pixels beside it. A hot pixel does not, and must not teach
     # the gate that lines are that sharp.
-    a, b = light - light.mean(axis=0), neighbour - neighbour.mean(axis=0)
+    a, b = (x - x.mean(axis=0, dtype=float) for x in (light, neighbour))
     follows = (a * b).sum(axis=0) > 0.5 * np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0)
     clear = neighbour > NOISE_MARGIN * instrument.spread(cleaned.levels.noise)
     peaks = follows & clear & (light > neighbour) & (neighbour > 0)

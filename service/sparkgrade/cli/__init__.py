@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from sparkgrade import __version__
-from sparkgrade.cli import data, demo, model, serve, stream, train
+from sparkgrade.cli import data, demo, grading, model, plot, serve, stream, train
 from sparkgrade.errors import SparkgradeError
 
 
@@ -32,8 +32,10 @@ class _Commands(click.Group):
         demo.demo,
         serve.serve,
         train.train,
-        data.evaluate,
-        data.classify,
+        grading.evaluate,
+        grading.classify,
+        data.convert,
+        plot.plot,
         data.simulate,
         stream.stream,
         model.model,

@@ -1,75 +1,41 @@
-"""Commands that work on data sets: `classify`, `evaluate` and `simulate`."""
+"""Commands that write data sets: `convert` and `simulate`."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from sparkgrade.cli import options
-
-if TYPE_CHECKING:
-    from sparkgrade.model.classifier import Classifier
-    from sparkgrade.model.result import Result
-    from sparkgrade.spectra.dataset import DataSet
-
-_FRAMES_AT_ONCE = 512
+from sparkgrade.cli.inputs import Inputs, takes_data
+from sparkgrade.errors import DataError
 
 
-def _results(classifier: "Classifier", data: "DataSet") -> "Iterator[Result]":
-    for start in range(0, len(data), _FRAMES_AT_ONCE):
-        counts = data.counts[start : start + _FRAMES_AT_ONCE]
-        yield from classifier.classify(counts, data.instrument.wavelength_nm)
+def _ends_in_npz(_: click.Context, __: click.Parameter, out: Path) -> Path:
+    # A forgotten OUT must not make the last spectrum file the one that is written to.
+    if out.suffix.lower() != ".npz":
+        raise click.BadParameter(f"{out} must end in .npz")
+    return out
 
 
-@click.command()
-@options.data_sets
-@options.model
-@click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), default="table")
-def classify(data: tuple[Path, ...], model: str, form: str) -> None:
-    """Grade every frame of the data sets, in order."""
-    from sparkgrade.cli import output
-    from sparkgrade.model.classifier import Classifier
-    from sparkgrade.spectra.dataset import DataSet
-
-    classifier = Classifier.load(model)
-    rows = (
-        {**result, "file": click.format_filename(path), "frame": frame}
-        for path in data
-        for frame, result in enumerate(_results(classifier, DataSet.load(path)))
-    )
-    if form == "table":
-        output.write_table(rows, max(len(str(path)) for path in data))
-    elif form == "csv":
-        output.write_csv(rows, classifier.grades)
-    else:
-        for row in rows:
-            output.write_json_line(row)
+_out = click.argument("out", type=click.Path(dir_okay=False, path_type=Path), callback=_ends_in_npz)
 
 
 @click.command()
-@click.argument("data", type=options.FILE)
-@options.model
-@click.option("--format", "form", type=click.Choice(["table", "json"]), default="table")
-def evaluate(data: Path, model: str, form: str) -> None:
-    """Score a model on labelled frames."""
-    import msgspec
-
-    from sparkgrade.evaluation import scores, text
-    from sparkgrade.model.classifier import Classifier
-    from sparkgrade.spectra.dataset import DataSet
-
-    classifier, frames = Classifier.load(model), DataSet.load(data)
-    labels = frames.grade.tolist()
-    scores.check_labelled(labels)
-    evaluation = scores.evaluate(classifier, labels, list(_results(classifier, frames)))
-    click.echo(
-        msgspec.json.encode(evaluation) if form == "json" else text.evaluation_text(evaluation)
-    )
+@takes_data()
+@_out
+@click.option("--force", is_flag=True, help="Overwrite OUT.")
+def convert(inputs: Inputs, out: Path, force: bool) -> None:
+    """Turn spectrum files into OUT, a .npz data set."""
+    if out.exists() and not force:
+        raise DataError(f"{out} exists; choose another name, or give --force")
+    (data,) = inputs.data_sets([inputs.spectra()])
+    data.save(out)
+    grades = sorted(set(data.grade.tolist()) - {""})
+    labels = f"grades {', '.join(grades)}" if grades else "no grades"
+    click.echo(f"Wrote {len(data)} frames ({data.instrument}; {labels}) to {out}", err=True)
 
 
 @click.command()
-@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+@_out
 @click.option(
     "--alloy",
     "alloys",
@@ -99,7 +65,6 @@ def simulate(
     """Write simulated steel frames to OUT, a .npz data set."""
     from tqdm import tqdm
 
-    from sparkgrade.errors import DataError
     from sparkgrade.simulator.alloys import REFERENCE_STEELS, parse_alloy
     from sparkgrade.simulator.campaign import heats
     from sparkgrade.spectra.dataset import DataSet, is_simulated

@@ -9,6 +9,5 @@ DEVICE = click.Choice(["auto", "cpu", "cuda"])
 SEED = click.IntRange(0, 2**32 - 1)
 MODEL_HELP = "A bundle folder, or a shipped model: demo-gru, demo-lstm or demo-rnn."
 
-data_sets = click.argument("data", nargs=-1, required=True, type=FILE)
 model = click.option("--model", required=True, metavar="MODEL", help=MODEL_HELP)
 station = click.option("--station", help="Where the service has several.")

@@ -36,13 +36,14 @@ def write_json_line(row: Row) -> None:
 
 
 def write_table(rows: Iterable[Row], file_width: int) -> None:
-    print(f"{'file':<{file_width}} {'frame':>6}  {TABLE_HEADER}")
+    print(f"{'file':<{file_width}} {'column':>8}  {TABLE_HEADER}")
     for row in rows:
-        print(f"{row['file']:<{file_width}} {row['frame']:>6}  {table_line(row)}")
+        column = row["column"] or row["frame"]
+        print(f"{row['file']:<{file_width}} {column:>8}  {table_line(row)}")
 
 
 def write_csv(rows: Iterable[Row], grades: list[str]) -> None:
-    plain = ("file", "frame", "status", "grade", "reason", "detail", "caveat", "novelty")
+    plain = ("file", "column", "frame", "status", "grade", "reason", "detail", "caveat", "novelty")
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(
         [*plain, *_STATISTICS, "model", "version", "simulated", *(f"p({g})" for g in grades)]

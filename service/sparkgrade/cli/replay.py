@@ -20,8 +20,13 @@ _AHEAD_UNPACED, _AHEAD_PACED = 32, 3000
 _HOPELESS = ("deadline", "unauthorized", "unknown_station", "wrong_pixel_count")
 
 
-def replay(client: Client, frames: Iterable[Array], rate: float) -> Iterator[Reply]:
-    """Each frame's reply, in order. Sending keeps its pace whether or not replies come."""
+def replay(
+    client: Client, frames: Iterable[Array | tuple[Array, ...]], rate: float
+) -> Iterator[Reply]:
+    """Each frame's reply, in order. Sending keeps its pace whether or not replies come.
+
+    A frame is its counts, or its counts and their wavelengths.
+    """
     started, received = time.perf_counter(), 0
     most_ahead = _AHEAD_PACED if rate else _AHEAD_UNPACED
     for sent, frame in enumerate(frames):
@@ -33,23 +38,27 @@ def replay(client: Client, frames: Iterable[Array], rate: float) -> Iterator[Rep
                 yield reply
             elif wait_s <= 0:
                 break
-        client.send(frame)
+        client.send(*frame) if isinstance(frame, tuple) else client.send(frame)
     yield from client.drain()
 
 
-def print_replies(replies: Iterable[Reply], form: str) -> int:
-    """Print each reply, then a summary on standard error. Returns how many were errors."""
+def print_replies(replies: Iterable[Reply], form: str, persist: bool = False) -> Counter[str]:
+    """Print each reply, then a summary on standard error. Returns the count of each status.
+
+    Unless told to `persist`, it gives up when the first reply shows that none can succeed.
+    """
     statuses: Counter[str] = Counter()
     round_trips_ms, started = array("f"), time.perf_counter()
     for reply in replies:
-        if not statuses and reply.get("error", {}).get("code") in _HOPELESS:
+        if not (statuses or persist) and reply.get("error", {}).get("code") in _HOPELESS:
             raise SetupError(reply["error"]["message"])
         if form == "json":
             output.write_json_line(reply)
         else:
             if not statuses:
                 print(f"{'seq':>6}  {output.TABLE_HEADER}")
-            print(f"{reply['seq']:>6}  {output.table_line(reply)}")
+            origin = f"  [{reply['file']}, {reply['column']}]" if reply.get("column") else ""
+            print(f"{reply['seq']:>6}  {output.table_line(reply)}{origin}")
         sys.stdout.flush()
         statuses[reply.get("status", "error")] += 1
         round_trips_ms.append(reply["round_trip_ms"])
@@ -62,4 +71,4 @@ def print_replies(replies: Iterable[Reply], form: str) -> int:
             f"Round trip: median {median:.2f} ms, p99 {p99:.2f} ms",
             err=True,
         )
-    return statuses["error"]
+    return statuses

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sparkgrade.cli import options
+from sparkgrade.cli.inputs import Inputs, takes_data
 from sparkgrade.errors import SetupError
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@options.data_sets
+@takes_data()
 @click.option(
     "--out",
     required=True,
@@ -29,22 +30,27 @@ if TYPE_CHECKING:
 @click.option("--sheet", type=options.FILE, help="A grade sheet: samples, other names and groups.")
 @click.option("--device", type=options.DEVICE, default="auto")
 def train(
-    data: tuple[Path, ...], out: Path, cell: "Cell", seed: int, sheet: Path | None, device: "Device"
+    inputs: Inputs, out: Path, cell: "Cell", seed: int, sheet: Path | None, device: "Device"
 ) -> None:
     """Train a model, check it and write it as a bundle.
 
-    To add a grade, name the earlier data set first and the new one after it.
+    To add a grade, name the earlier data set or folder first and the new one after it.
     """
     if not (find_spec("torch") and find_spec("onnx")):
         raise SetupError("training needs the `train` extra: pip install '.[train]'")
     from sparkgrade.evaluation.text import card_text
     from sparkgrade.model.bundle import check_replaceable
     from sparkgrade.model.grade_sheet import GradeSheet
-    from sparkgrade.spectra.dataset import DataSet
+    from sparkgrade.readers.folders import is_data_set
 
     check_replaceable(out)
     grade_sheet = GradeSheet.load(sheet) if sheet else None
-    parts = [DataSet.load(path) for path in data]
+    # The first data set or folder is kept apart, so that the grades after it count as added.
+    sources, first = inputs.sources(), inputs.paths[0]
+    old = [source for source in sources if source.paths[0].is_relative_to(first)]
+    new = [source for source in sources if not source.paths[0].is_relative_to(first)]
+    apart = (first.is_dir() or is_data_set(first)) and new
+    parts = inputs.data_sets(map(inputs.graded_spectra, [old, new] if apart else [sources]))
 
     from sparkgrade_training import pipeline
 

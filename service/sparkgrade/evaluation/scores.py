@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from sparkgrade.arrays import Floats, Indices, Mask
-from sparkgrade.errors import DataError
 from sparkgrade.model.classifier import Classifier
 from sparkgrade.model.manifest import GradeScore, Scores
 from sparkgrade.model.result import ModelName, Result
@@ -59,13 +58,6 @@ def tally(pairs: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:
     for (outer, inner), count in sorted(Counter(pairs).items()):
         counts.setdefault(outer, {})[inner] = count
     return counts
-
-
-def check_labelled(labels: list[str]) -> None:
-    if not any(labels):
-        raise DataError("the frames have no labels; the data set needs 'grade', one text a frame")
-    if missing := labels.count(""):
-        raise DataError(f"{missing} frames have no grade; the first is frame {labels.index('')}")
 
 
 def evaluate(classifier: Classifier, labels: list[str], results: list[Result]) -> Evaluation:

@@ -81,7 +81,7 @@ class ModelKeeper:
     def _store(self, station: Station, bundle: Bundle, choice: _Choice) -> None:
         if not self._owns_folder():
             raise ConflictError(
-                f"another service keeps its models in {self._folder}; give this one its own --data-dir"
+                f"another service uses {self._folder}; give this one its own --data-dir"
             )
         # Copies, because training again may overwrite the folders that the bundles came from.
         folder, serving = self._folder / station.name, station.classifier.bundle

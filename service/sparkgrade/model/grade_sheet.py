@@ -3,17 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from difflib import get_close_matches
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sparkgrade.errors import DataError
-from sparkgrade.text import as_text, from_text, tidy
+from sparkgrade.sheets import read_sheet
+from sparkgrade.text import as_text
 
 COLUMNS = ("sample", "grade", "other_names", "group", "caveat")
-_MAX_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -34,10 +32,11 @@ class Row:
 class GradeSheet:
     rows: tuple[Row, ...] = ()
 
-    @cached_property
-    def _reported(self) -> dict[str, str]:
-        """Every name on the sheet, with the name that results give for it."""
-        reported: dict[str, str] = {}
+    _reported: dict[str, str] = field(init=False, compare=False, default_factory=dict)
+    """Every name on the sheet, with the name that results give for it."""
+
+    def __post_init__(self) -> None:
+        reported = self._reported
         for row in self.rows:
             for name in (row.sample, row.grade, *row.other_names, row.reported):
                 if reported.setdefault(name, row.reported) != row.reported:
@@ -45,7 +44,6 @@ class GradeSheet:
                         f"{name!r} stands for both {reported[name]!r} and {row.reported!r}; "
                         "a name must mean one grade, and a grade must be in one group"
                     )
-        return reported
 
     def __contains__(self, name: str) -> bool:
         return name in self._reported
@@ -83,53 +81,14 @@ class GradeSheet:
 
     @classmethod
     def load(cls, path: Path) -> "GradeSheet":
+        rows = read_sheet(path, COLUMNS, needed=("grade",))
         try:
-            if path.stat().st_size > _MAX_BYTES:
-                raise DataError(f"a grade sheet may have at most {_MAX_BYTES} bytes")
-            sheet = cls(tuple(_rows(path.read_text(encoding="utf-8-sig"))))
-            if not sheet._reported:
-                raise DataError("the sheet has a header but no grades")
-        except UnicodeDecodeError:
-            raise DataError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"') from None
-        except OSError as error:
-            raise DataError(f"{path}: {error.strerror}") from None
-        except (DataError, csv.Error) as error:
+            return cls(tuple(map(_row, rows)))
+        except DataError as error:
             raise DataError(f"{path}: {error}") from None
-        return sheet
 
 
-def _rows(text: str) -> Iterator[Row]:
-    header, lines = _table(text)
-    for number, cells in lines:
-        if any(cell for name, cell in zip([*header, *[""] * len(cells)], cells) if not name):  # noqa: B905
-            raise DataError(
-                f"line {number} has a cell under no heading; separate other names with '|'"
-            )
-        row = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
-        if not row["grade"]:
-            raise DataError(f"line {number} has no grade")
-        others = tuple(filter(None, map(str.strip, re.split("[|;]", row["other_names"]))))
-        yield Row(row["sample"] or row["grade"], row["grade"], others, row["group"], row["caveat"])
-
-
-def _table(text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The headings, and the numbered lines below them. Titles and blank lines are passed over."""
-    for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        lines = [(reader.line_num, [from_text(tidy(cell)) for cell in row]) for row in reader]
-        for at, (number, cells) in enumerate(lines):
-            header = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
-            if "grade" in header and len(set(header) & set(COLUMNS)) > 1:
-                _check_headings(header, number)
-                return header, [(n, row) for n, row in lines[at + 1 :] if any(row) and row != cells]
-    raise DataError(f"no line has the heading 'grade' beside another of {', '.join(COLUMNS)}")
-
-
-def _check_headings(header: list[str], line: int) -> None:
-    """Columns of one's own are welcome, but a misspelt "group" would lose the grouping unseen."""
-    for name in filter(None, header):
-        meant = get_close_matches(name, COLUMNS, n=1, cutoff=0.75)
-        if name in COLUMNS and header.count(name) > 1:
-            raise DataError(f"line {line} has the heading {name!r} twice")
-        if meant and name not in COLUMNS:
-            raise DataError(f"line {line} has the heading {name!r}; did you mean {meant[0]!r}?")
+def _row(cells: dict[str, str]) -> Row:
+    others = tuple(filter(None, map(str.strip, re.split("[|;]", cells["other_names"]))))
+    grade = cells["grade"]
+    return Row(cells["sample"] or grade, grade, others, cells["group"], cells["caveat"])

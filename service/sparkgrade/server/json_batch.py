@@ -1,22 +1,12 @@
-"""Cutting `{"frames": [...]}` into its frames, so that they can be parsed a few at a time.
+"""Cutting `{"frames": [...]}` into its frames, so that they can be parsed one at a time."""
 
-A parser holds the GIL, so a large body is cut in a process of its own: run as a program, this
-module reads the body and writes records, each a kind, a length and that many bytes.
-"""
-
-import struct
-import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 import msgspec
 
 from sparkgrade import limits
-from sparkgrade.errors import MalformedError, SparkgradeError, TooLargeError
-
-RECORD = struct.Struct("<BQ")
-FRAME, END = 0, 255
-ERRORS: dict[int, type[SparkgradeError]] = {1: MalformedError, 2: TooLargeError}
+from sparkgrade.errors import MalformedError, TooLargeError
 
 _NULL = msgspec.Raw(b"null")
 
@@ -68,19 +58,3 @@ def cut(body: bytes) -> Iterator[bytes]:
                 f"frames[{number}] is past the limit of {limits.JSON_FRAME_BYTES} bytes"
             )
         yield text
-
-
-def _main() -> None:
-    def write(kind: int, content: bytes) -> None:
-        sys.stdout.buffer.writelines((RECORD.pack(kind, len(content)), content))
-
-    try:
-        for frame in cut(sys.stdin.buffer.read()):
-            write(FRAME, frame)
-        write(END, b"")
-    except SparkgradeError as error:
-        write(next(kind for kind in ERRORS if isinstance(error, ERRORS[kind])), str(error).encode())
-
-
-if __name__ == "__main__":
-    _main()

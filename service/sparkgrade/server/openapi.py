@@ -7,6 +7,7 @@ import msgspec
 
 from sparkgrade import __version__, limits
 from sparkgrade.model.result import Result
+from sparkgrade.readers.options import ReadOptions
 from sparkgrade.server.wire import JsonFrame, Swap, Tags
 
 Json = dict[str, Any]
@@ -30,6 +31,11 @@ class Error(TypedDict):
 
 
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_FILE = {
+    "multipart/form-data": {
+        "schema": {"type": "object", "properties": {"file": {"type": "string", "format": "binary"}}}
+    }
+}
 _OBJECT = {"application/json": {"schema": {"type": "object"}}}
 
 
@@ -39,10 +45,13 @@ def _json(kind: type) -> Json:
 
 @cache
 def document() -> Json:
-    kinds = (Tags, JsonFrame, Batch, Swap, Result, Results, Error)
+    kinds = (Tags, ReadOptions, JsonFrame, Batch, Swap, Result, Results, Error)
     _, schemas = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas["JsonFrame"]["examples"] = [{"channels": [[1031, 1187], [962, 5210], [1104, 1530]]}]
     tags = schemas.pop("Tags")["properties"]
+
+    reading = schemas.pop("ReadOptions")["properties"] | {"channels": {"type": "string"}}
+    known = tags | reading
 
     def route(
         summary: str, answer: Json, *query: str, body: Json | None = None, about: str = ""
@@ -51,7 +60,7 @@ def document() -> Json:
             "summary": summary,
             "description": about,
             "parameters": [
-                {"name": name, "in": "query", "schema": tags[name].get("anyOf", [tags[name]])[0]}
+                {"name": name, "in": "query", "schema": known[name].get("anyOf", [known[name]])[0]}
                 for name in query
             ],
             **({"requestBody": {"required": True, "content": body}} if body else {}),
@@ -74,7 +83,8 @@ def document() -> Json:
         _json(Results),
         "station",
         "dtype",
-        body=_json(Batch) | _BINARY,
+        *reading,
+        body=_json(Batch) | _BINARY | _FILE,
         about=f"At most {limits.BATCH_FRAMES} frames. Binary frames lie end to end.",
     )
     admin = "Needs the admin token wherever a token is set."

@@ -14,10 +14,9 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from sparkgrade import limits
-from sparkgrade.errors import BusyError
+from sparkgrade.errors import BusyError, MediaTypeError
 from sparkgrade.line.station import Station
-from sparkgrade.model.classifier import Frame
-from sparkgrade.server import bodies, openapi, wire
+from sparkgrade.server import bodies, openapi, uploads, wire
 from sparkgrade.server.guard import ASSETS, Guard, bearer_token, json_response
 from sparkgrade.server.metrics import BULK
 from sparkgrade.server.service import Service
@@ -38,7 +37,11 @@ class _Routes:
 
     async def classify(self, request: Request) -> Response:
         tags, station = self._addressed(request)
-        binary = bodies.is_binary(request)
+        binary = (kind := bodies.media_type(request)) == bodies.BINARY
+        if not binary and kind not in bodies.JSON_TYPES:
+            raise MediaTypeError(
+                f"expected application/json or {bodies.BINARY}; files go to /v1/classify/batch"
+            )
         most_bytes = limits.BINARY_FRAME_BYTES if binary else limits.JSON_FRAME_BYTES
         body = await bodies.read_body(request, most_bytes)
         received_at = perf_counter()
@@ -57,23 +60,21 @@ class _Routes:
         self._service.scheduler.check_accepting()
         if self._uploads >= limits.UPLOADS:
             raise BusyError(f"{limits.UPLOADS} batches, the limit, are being graded; send it again")
-        if bodies.is_binary(request):
-            frames = bodies.binary_frames(request, tags.dtype, station.classifier)
-        else:
-            frames = bodies.json_frames(request, station.classifier)
+        items = uploads.items(request, tags.dtype, station.classifier)
         self._uploads += 1
         try:
-            async with contextlib.aclosing(frames):
-                pieces = [await self._grade(station, part) async for part in _slices(frames)]
+            async with contextlib.aclosing(items):
+                pieces = [await self._grade(station, part) async for part in _slices(items)]
         finally:
             self._uploads -= 1
         return StreamingResponse(_joined(pieces), media_type="application/json")
 
-    async def _grade(self, station: Station, frames: list[Frame]) -> bytes:
-        results = await self._service.scheduler.grade_bulk(station, frames)
+    async def _grade(self, station: Station, items: list[uploads.Item]) -> bytes:
+        results = await self._service.scheduler.grade_bulk(station, [item.frame for item in items])
         for result in results:
             self._service.metrics.count_result(station, BULK, result)
-        return msgspec.json.encode(results)[1:-1]
+        named = [{**result, **item.origin} for result, item in zip(results, items, strict=True)]
+        return msgspec.json.encode(named)[1:-1]
 
     async def model_card(self, request: Request) -> Response:
         _, station = self._addressed(request)
@@ -107,10 +108,10 @@ class _Routes:
         return RedirectResponse("docs")
 
 
-async def _slices(frames: AsyncIterator[Frame]) -> AsyncIterator[list[Frame]]:
+async def _slices(items: AsyncIterator[uploads.Item]) -> AsyncIterator[list[uploads.Item]]:
     part = []
-    async for frame in frames:
-        part.append(frame)
+    async for item in items:
+        part.append(item)
         if len(part) == _SLICE_FRAMES:
             yield part
             part = []

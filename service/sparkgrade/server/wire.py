@@ -35,6 +35,8 @@ class Tags(msgspec.Struct):
 
 class Header(Tags):
     token: str | None = None
+    wavelengths: bool = False
+    """Whether the pixels come behind one float64 wavelength for each of them."""
 
 
 class JsonFrame(msgspec.Struct):
@@ -72,13 +74,30 @@ def decode_query(query: Mapping[str, str]) -> Tags:
 
 
 def binary_frame(pixels: bytes | bytearray, dtype: Dtype, classifier: Classifier) -> Frame:
-    if len(pixels) > limits.BINARY_FRAME_BYTES:
-        raise TooLargeError(
-            f"the frame has {len(pixels)} bytes; the limit is {limits.BINARY_FRAME_BYTES}"
-        )
+    _check_length(pixels)
     if len(pixels) != frame_bytes(dtype, classifier):
         raise wrong_size(len(pixels), dtype, classifier)
     return Frame(np.frombuffer(pixels, DTYPES[dtype]))
+
+
+def binary_spectrum(content: bytes, dtype: Dtype, classifier: Classifier) -> Frame:
+    """Wavelengths, then as many pixels."""
+    _check_length(content)
+    points, over = divmod(len(content), DTYPES["float64"].itemsize + DTYPES[dtype].itemsize)
+    if over:
+        raise PixelCountError(
+            f"got {len(content)} bytes, which is not a float64 wavelength and a {dtype} pixel for "
+            "each of a whole number of points"
+        )
+    nm = np.frombuffer(content, "<f8", points)
+    return classifier.frame(np.frombuffer(content, DTYPES[dtype], offset=nm.nbytes), nm)
+
+
+def _check_length(content: bytes | bytearray) -> None:
+    if len(content) > limits.BINARY_FRAME_BYTES:
+        raise TooLargeError(
+            f"the frame has {len(content)} bytes; the limit is {limits.BINARY_FRAME_BYTES}"
+        )
 
 
 def frame_bytes(dtype: Dtype, classifier: Classifier) -> int:

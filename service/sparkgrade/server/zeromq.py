@@ -143,7 +143,8 @@ class ZmqEndpoint:
             raise MalformedError("expected 2 parts, the header and the pixels; got only a header")
         station = service.station(header.station)
         station.note_frame(header.run, header.seq)
-        frame = wire.binary_frame(message[1], header.dtype, station.classifier)
+        decode = wire.binary_spectrum if header.wavelengths else wire.binary_frame
+        frame = decode(message[1], header.dtype, station.classifier)
         reply = partial(self._reply, envelope, header, station)
         service.scheduler.submit(station, frame, envelope[0], received_at, reply)
 

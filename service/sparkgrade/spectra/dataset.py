@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sparkgrade import limits
 from sparkgrade.arrays import Array, Texts
 from sparkgrade.errors import DataError
 from sparkgrade.files import replacing
@@ -36,11 +37,9 @@ class DataSet:
         return DataSet(self.counts[rows], self.instrument, *labels, self.simulated)
 
     @classmethod
-    def load(cls, path: str | Path) -> "DataSet":
-        try:
-            return _from_arrays(_read_arrays(path, {*_REQUIRED, *LABELS, "simulated"}))
-        except DataError as error:
-            raise DataError(f"{path}: {error}") from None
+    def read(cls, path: str | Path, most_bytes: int = limits.DATA_SET_BYTES) -> "DataSet":
+        """Raises `DataError` with the cause, which does not name the file."""
+        return _from_arrays(_read_arrays(path, {*_REQUIRED, *LABELS, "simulated"}, most_bytes))
 
     def save(self, path: str | Path) -> None:
         labels = {key: texts for key in LABELS if (texts := getattr(self, key)).astype(bool).any()}
@@ -74,10 +73,16 @@ def is_simulated(path: Path) -> bool:
         return False
 
 
-def _read_arrays(path: str | Path, keys: set[str]) -> dict[str, Array]:
+def _read_arrays(
+    path: str | Path, keys: set[str], most_bytes: int = limits.DATA_SET_BYTES
+) -> dict[str, Array]:
     arrays = {}
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            assert archive.zip
+            unpacked = sum(entry.file_size for entry in archive.zip.infolist())
+            if unpacked > most_bytes:
+                raise DataError(f"it unpacks to {unpacked} bytes; the limit is {most_bytes}")
             for key in keys.intersection(archive):
                 try:
                     arrays[key] = np.asarray(archive[key])

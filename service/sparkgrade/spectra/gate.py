@@ -12,8 +12,8 @@ Reason = Literal[
     "no_plasma", "saturated", "dead_channel", "non_finite", "wavelength_shift", "wavelength_range"
 ]
 
-# No detector counts this high, and the squares of anything higher overflow 32 bits.
-_MAX_COUNT = 1e15
+# Sums of anything higher overflow 32 bits. Radiances in photons reach 1e15 or so.
+_MAX_COUNT = 1e30
 # Twice the glow of pure noise.
 _CONTINUUM_TO_NOISE = 3.3
 

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
-from sparkgrade import limits
 from sparkgrade.arrays import Array, Floats, Indices, Mask
-from sparkgrade.errors import MalformedError
+from sparkgrade.errors import DataError, MalformedError
 from sparkgrade.spectra.alignment import MAX_SHIFT_PX
+from sparkgrade.spectra.channels import find_channels
 from sparkgrade.spectra.gate import Gate, Rejection, check_saturation
 from sparkgrade.spectra.instrument import Instrument
 from sparkgrade.spectra.preprocessing import clean
@@ -52,7 +51,10 @@ def _mapping(wavelength_bytes: bytes, instrument: Instrument) -> _Mapping | Reje
         raise MalformedError("wavelength_nm must hold two or more numbers, all of them finite")
     if instrument.has_axis(nm):
         return None
-    source = Instrument(nm, _run_lengths(nm))
+    try:
+        source = Instrument(nm, find_channels(nm))
+    except DataError as error:
+        raise MalformedError(str(error)) from None
     taps, weights = np.zeros((instrument.pixels, 4), np.intp), np.zeros((instrument.pixels, 4))
     needed = np.zeros(instrument.pixels, bool)
     needed[instrument.stitch_order] = True
@@ -80,22 +82,6 @@ def _mapping(wavelength_bytes: bytes, instrument: Instrument) -> _Mapping | Reje
         nearest = known[np.searchsorted(known, np.arange(len(covered))).clip(max=len(known) - 1)]
         taps[channel], weights[channel] = taps[channel][nearest], weights[channel][nearest]
     return _Mapping(source, taps, weights.astype(np.float32))
-
-
-def _run_lengths(nm: Floats) -> tuple[int, ...]:
-    """Cut where the wavelengths repeat or turn back, which is where a channel ends."""
-    ways = np.sign(np.diff(nm))
-    starts = [0]
-    for step in (np.diff(ways, prepend=ways[0]).astype(bool) | (ways == 0)).nonzero()[0].tolist():
-        if step > starts[-1] or ways[step] == 0:
-            starts.append(step + 1)
-    lengths = tuple(b - a for a, b in pairwise([*starts, len(nm)]))
-    if len(lengths) > limits.CHANNELS or min(lengths) < 2:
-        raise MalformedError(
-            f"wavelength_nm repeats or turns back {len(lengths) - 1} times, first at point "
-            f"{starts[1]}; expected each of at most {limits.CHANNELS} channels in order"
-        )
-    return lengths
 
 
 def _offer(

@@ -24,7 +24,7 @@ def peak_statistics(spectra: Floats) -> Floats:
     at either end does not count. The deviation is the population's.
     """
     frames, pixels = spectra.shape
-    starts = _peak_starts(spectra)
+    starts = peak_starts(spectra)
     rows = starts // pixels
     statistics = np.empty((frames, len(NAMES)))
     statistics[:, 0] = count = np.bincount(rows, minlength=frames)
@@ -35,7 +35,7 @@ def peak_statistics(spectra: Floats) -> Floats:
     return statistics
 
 
-def _peak_starts(spectra: Floats) -> Indices:
+def peak_starts(spectra: Floats) -> Indices:
     """The flat index of each peak's first pixel. Only the few tall pixels are looked at."""
     pixels = spectra.shape[1]
     flat = spectra.ravel()

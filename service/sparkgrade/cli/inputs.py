@@ -1,0 +1,126 @@
+"""DATA on the command line: the options that say how to read it, and what to do about bad files."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sparkgrade.cli import options
+from sparkgrade.errors import DataError
+
+if TYPE_CHECKING:
+    from sparkgrade.readers.folders import Source
+    from sparkgrade.readers.reading import Reader
+    from sparkgrade.readers.spectra import Spectra
+    from sparkgrade.spectra.dataset import DataSet
+
+
+_NO_GRADE = "it has no grade label; expected GRADE/[HEAT/]files, --labels, or 'grade' in a .npz"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    paths: tuple[Path, ...]
+    reader: "Reader"
+    skip_unreadable: bool
+
+    def sources(self) -> "list[Source]":
+        return self.reader.sources(self.paths)
+
+    def spectra(self) -> "Iterator[tuple[Source, Spectra]]":
+        return self.reader.read(self.sources())
+
+    def graded_spectra(
+        self, sources: "list[Source] | None" = None
+    ) -> "Iterator[tuple[Source, Spectra]]":
+        """Those that have a grade. The others count as files that could not be read."""
+        for source, spectra in self.reader.read(self.sources() if sources is None else sources):
+            if all(grades := spectra.labels["grade"]):
+                yield source, spectra
+            else:
+                self.reader.note(
+                    source,
+                    f"frame {grades.index('')} has no grade" if any(grades) else _NO_GRADE,
+                )
+
+    def data_sets(self, parts: "Iterable[Iterator[tuple[Source, Spectra]]]") -> "list[DataSet]":
+        from sparkgrade.readers.gathering import gather
+
+        gathered = [data for read in parts if (data := gather(self.reader, read)) is not None]
+        self.report(any_read=bool(gathered))
+        return gathered
+
+    def report(self, any_read: bool = True) -> None:
+        """List every file that could not be read, and fail unless the user allowed for them."""
+        problems = self.reader.problems
+        if len(problems) == 1 and not any_read:
+            raise DataError(problems[0])
+        for problem in problems:
+            click.echo(problem, err=True)
+        count = f"{len(problems)} file{'s' * (len(problems) != 1)}"
+        if not any_read:
+            raise DataError("no file could be read")
+        if problems and not self.skip_unreadable:
+            raise DataError(f"{count} could not be read; to go on without, give --skip-unreadable")
+        if problems:
+            click.echo(f"Left out {count}.", err=True)
+
+
+def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    try:
+        return tuple(map(int, text.split(","))) if text else None
+    except ValueError:
+        raise click.BadParameter("expected pixels by channel, such as 2048,2048,2048") from None
+
+
+_OPTIONS = (
+    click.option("--labels", type=options.FILE, help="A CSV sheet: file, grade, heat, day."),
+    click.option(
+        "--skip-unreadable", is_flag=True, help="Go on without files that cannot be read."
+    ),
+    click.option("--column", help="The spectrum in each file: a name (* allowed) or a number."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="Where it is ambiguous."),
+    click.option("--layout", type=click.Choice(["columns", "rows"]), help="Which way spectra run."),
+    click.option("--worksheet", help="Of a workbook with spectra on several."),
+    click.option("--channels", callback=_sizes, metavar="N,N,...", help="Pixels in each channel."),
+    click.option(
+        "--channel-tags",
+        metavar="TAG,TAG,...",
+        help="With one file a channel: the part of the name that differs, such as _UV,_VIS.",
+    ),
+)
+
+
+def takes_data(required: bool = True) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command DATA and the reading options, as its one argument `inputs`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(
+            data: tuple[Path, ...],
+            labels: Path | None,
+            skip_unreadable: bool,
+            channel_tags: str | None,
+            **given: Any,
+        ) -> None:
+            from sparkgrade.readers.options import ReadOptions
+            from sparkgrade.readers.reading import Reader
+
+            reading = ReadOptions(
+                **{name: given.pop(name) for name in ReadOptions.__struct_fields__}
+            )
+            tags = tuple(filter(None, (channel_tags or "").split(",")))
+            command(Inputs(data, Reader(reading, labels, tags), skip_unreadable), **given)
+
+        # Listed after the command's own options, and DATA ahead of its other arguments.
+        own = run.__dict__.pop("__click_params__", [])
+        for option in reversed(_OPTIONS):
+            option(run)
+        run.__dict__["__click_params__"] += own
+        kind = click.Path(exists=True, path_type=Path)
+        return click.argument("data", nargs=-1, required=required, type=kind)(run)
+
+    return decorate

@@ -1,0 +1,1 @@
+"""From the files that spectrometer software saves to spectra and data sets."""

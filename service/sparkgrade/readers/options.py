@@ -1,0 +1,17 @@
+"""What a user can say about files that do not say it themselves."""
+
+from typing import Literal
+
+import msgspec
+
+
+class ReadOptions(msgspec.Struct, frozen=True):
+    """Each is a command-line option and a query parameter of an upload."""
+
+    decimal: Literal["point", "comma"] | None = None
+    layout: Literal["columns", "rows"] | None = None
+    column: str | None = None
+    """The spectrum to take: its name, which may hold `*`, or its number counted from 1."""
+    worksheet: str | None = None
+    channels: tuple[int, ...] | None = None
+    """The pixels in each channel, where the wavelengths do not show where they end."""
