@@ -119,6 +119,38 @@ def test_one_spectrum_in_many_dialects_reads_the_same(
         pytest.param(
             ["2048,1", "wavelength,counts", *ROWS, "end", "1,2"], id="numbers in header and footer"
         ),
+        pytest.param(["Integration time,10", *ROWS], id="a setting just above"),
+        pytest.param(["#Date;20270102", "[Data]", *ROWS, "[EndOfFile]"], id="sections"),
+        pytest.param(table("", NM, [1] * len(NM), COUNTS[0]), id="a strip number"),
+        pytest.param(
+            table(
+                "ROI,Row,Column,Wavelength,Intensity",
+                *[[2] * len(NM)] * 2,
+                range(len(NM)),
+                NM,
+                COUNTS[0],
+            ),
+            id="long form",
+        ),
+        pytest.param(
+            table(
+                "Pixel,Wavelength,Wavenumber,Dark,Raw data #1,Dark Subtracted #1",
+                range(len(NM)),
+                NM,
+                NM,
+                NM,
+                COUNTS[0],
+                NM,
+            ),
+            id="raw among many",
+        ),
+        pytest.param(
+            [
+                "\t".join(map(str, row))
+                for row in (["", "", *NM], ["10:15:00", 1798885430190, *COUNTS[0]])
+            ],
+            id="a row behind its time",
+        ),
         pytest.param(["0,1", *ROWS], id="a data frame without names"),
         pytest.param(
             [*ROWS[:41], "Channel 2", "nm,counts", *ROWS[41:]], id="a heading between channels"
@@ -187,6 +219,13 @@ WHOLE_NM = range(300, 330)
         ([*ROWS[:2], "201.55,", *ROWS[3:]], "line 3"),
         (["#N/A,1234.5", *ROWS[1:]], "line 1: cell 1"),
         (["nm,Dark,Sample", *(f"{row}," for row in ROWS)], "which of 'Dark'"),
+        (
+            [
+                ",".join(map(str, r))
+                for r in (["id", *NM], ["a", "#N/A", *COUNTS[0, 1:]], ["b", *COUNTS[1]])
+            ],
+            "column 2",
+        ),
         (["200.05,oops", *ROWS[1:]], "line 1"),
         ([*ROWS[:-1], "320.25"], "line 93"),
         ([*ROWS, "again", *ROWS], "more than once"),

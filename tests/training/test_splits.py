@@ -1,6 +1,6 @@
 import numpy as np
 
-from sparkgrade_training.splits import make_folds
+from sparkgrade_training.splits import make_folds, place_in_run
 
 GRADE = np.repeat(["A", "B"], 60)
 BLANK = np.full(120, "")
@@ -42,3 +42,8 @@ def test_only_the_grade_without_heats_falls_back_to_blocks():
     folds = make_folds(GRADE, GRADE, heat, BLANK)
     assert folds.describe().endswith("whole heats (blocks of consecutive frames for B)")
     assert set(folds.fold[GRADE == "B"]) == {0, 1, 2}
+
+
+def test_a_frames_place_is_counted_within_its_own_run():
+    grade, day = np.array(list("ABABAA")), np.array(list("111122"))
+    assert place_in_run(grade, day).tolist() == [0, 0, 0.5, 0.5, 0, 0.5]

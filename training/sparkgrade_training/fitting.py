@@ -14,11 +14,14 @@ _FEWEST_STEPS, _MOST_STEPS = 200, 2000
 _LEARNING_RATE = 5e-3
 _WEIGHT_DECAY = 0.05
 # How much of each variation is added, in its own standard deviations. docs/model.md compares them.
-_ANY_GRADE, _NEAR_GRADE, _OWN_GRADE, _NOISE = 1.0, 1.5, 1.0, 0.5
+_ANY_GRADE, _NEAR_GRADE, _NOISE = 1.0, 1.5, 0.5
 _NEAR_GRADES = 4
 # The statistics follow the plasma more than the steel, so the network must not lean on them.
 _STATISTICS_NOISE = 2.0
 _NOISE_ROWS = 1024
+# A signal drifts along a run, and the line goes on from its end. So the last frame of a run is
+# drawn e to this power times as often as the first.
+_RECENCY = 2.0
 
 
 def step_count(frames: int) -> int:
@@ -28,7 +31,12 @@ def step_count(frames: int) -> int:
 class _Batches:
     """Draws grades evenly, and adds to each frame the ways in which other frames stray."""
 
-    def __init__(self, whitened: Tensor, grade: Tensor, generator: torch.Generator) -> None:
+    def __init__(
+        self, whitened: Tensor, grade: Tensor, progress: Tensor, generator: torch.Generator
+    ) -> None:
+        weights, on_cpu = torch.exp(_RECENCY * progress.double()), grade.cpu()
+        self._chances = (weights / on_cpu.bincount(weights)[on_cpu]).cumsum(0).to(whitened.device)
+        self._grade = grade
         self._generator, self._device = generator, whitened.device
         self._by_grade = grade.argsort(stable=True)
         self._sizes = grade.bincount()
@@ -42,8 +50,11 @@ class _Batches:
     def normal(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self._generator, device=self._device)
 
+    def _uniform(self) -> Tensor:
+        return torch.rand(_BATCH, generator=self._generator, device=self._device)
+
     def _below(self, limit: Tensor | int) -> Tensor:
-        return (torch.rand(_BATCH, generator=self._generator, device=self._device) * limit).long()
+        return (self._uniform() * limit).long()
 
     def _frame_of(self, grade: Tensor) -> Tensor:
         return self._by_grade[self._starts[grade] + self._below(self._sizes[grade])]
@@ -51,13 +62,13 @@ class _Batches:
     def draw(self) -> tuple[Tensor, Tensor, Tensor]:
         """Varied frames, their grades, and the rows of the frames that they were made from."""
         grades = len(self._sizes)
-        grade = self._below(grades)
-        frame, near = self._frame_of(grade), self._near[grade, self._below(self._near.shape[1])]
-        any_grade, near_grade, own_grade, noise = self.normal(4, _BATCH)
+        frame = torch.searchsorted(self._chances, self._uniform().double() * self._chances[-1])
+        grade = self._grade[frame]
+        near = self._near[grade, self._below(self._near.shape[1])]
+        any_grade, near_grade, noise = self.normal(3, _BATCH)
         rows, weights = zip(
             (self._frames + grade, torch.ones_like(noise)),
-            (frame, 1 + _OWN_GRADE * own_grade),
-            (self._frame_of(grade), -_OWN_GRADE * own_grade),
+            (frame, torch.ones_like(noise)),
             (self._frame_of(near), _NEAR_GRADE * near_grade),
             (self._below(self._frames), _ANY_GRADE * any_grade),
             (self._frames + grades + self._below(_NOISE_ROWS), _NOISE * noise),
@@ -75,6 +86,7 @@ def fit(
     whitened: Tensor,
     statistics: Tensor,
     grade: Tensor,
+    progress: Tensor,
     *,
     seed: int,
     device: str,
@@ -82,11 +94,12 @@ def fit(
 ) -> None:
     """Train in place on `device`, and leave the network on the CPU.
 
+    `progress` says how far along its run each frame lies, from 0 to 1.
     It draws from a generator of its own, so fits in other threads do not change the outcome.
     """
     network.to(device)
     batches = _Batches(
-        whitened.to(device), grade.to(device), torch.Generator(device).manual_seed(seed)
+        whitened.to(device), grade.to(device), progress, torch.Generator(device).manual_seed(seed)
     )
     standardised = network.standardise(statistics.to(device))
     steps = step_count(len(grade))

@@ -21,7 +21,7 @@ from sparkgrade_training.export import check_parity, export
 from sparkgrade_training.fitting import step_count
 from sparkgrade_training.frames import TrainingFrames, usable_frames
 from sparkgrade_training.recipe import LineModel, fit_line_model
-from sparkgrade_training.splits import make_folds
+from sparkgrade_training.splits import make_folds, place_in_run
 
 _PARITY_FRAMES = 32
 
@@ -136,8 +136,16 @@ def _fit_all(
         torch.set_num_threads(1)
         rows = ~left_out[number]
         grade, own_seed = torch.from_numpy(frames.grade[rows]), seed * len(left_out) + number
+        data = frames.data
+        along = torch.from_numpy(place_in_run(data.grade[rows], data.heat[rows], data.day[rows]))
         return fit_line_model(
-            *_inputs(frames, rows), grade, cell=cell, seed=own_seed, device=device, on_step=on_step
+            *_inputs(frames, rows),
+            grade,
+            along,
+            cell=cell,
+            seed=own_seed,
+            device=device,
+            on_step=on_step,
         )
 
     threads = torch.get_num_threads()

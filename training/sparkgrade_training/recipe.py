@@ -46,6 +46,7 @@ def fit_line_model(
     spectra: Tensor,
     statistics: Tensor,
     grade: Tensor,
+    progress: Tensor,
     *,
     cell: Cell,
     seed: int,
@@ -62,5 +63,5 @@ def fit_line_model(
     distance = GradeDistance(whitening, centred, grade)
     whitened = whitening.whiten(centred)
     del spectra, features, centred
-    fit(network, whitened, statistics, grade, seed=seed, device=device, on_step=on_step)
+    fit(network, whitened, statistics, grade, progress, seed=seed, device=device, on_step=on_step)
     return LineModel(whitening, network, distance).eval()

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from sparkgrade.arrays import Indices, Texts
+from sparkgrade.arrays import Floats, Indices, Texts
 
 FOLDS = 3
 
@@ -37,10 +37,7 @@ class Folds:
 def make_folds(grade: Texts, sample: Texts, heat: Texts, day: Texts) -> Folds:
     """The strictest grouping that leaves every fold something of the most grades to train on."""
     groupings = {("heats", "days"): (heat, day), ("heats",): (heat,), ("days",): (day,)}
-    blocks = np.zeros(len(grade), np.intp)
-    for name in np.unique(sample):
-        rows = (sample == name).nonzero()[0]
-        blocks[rows] = np.arange(len(rows)) * FOLDS // len(rows)
+    blocks = (place_in_run(sample) * FOLDS + 1e-9).astype(np.intp)
     best = Folds(blocks, (), np.unique(grade).tolist())
     for held_out, labels in groupings.items():
         if not all((label != "").any() for label in labels):
@@ -50,6 +47,14 @@ def make_folds(grade: Texts, sample: Texts, heat: Texts, day: Texts) -> Folds:
         if len(in_blocks) < len(best.in_blocks):
             best = Folds(np.where(np.isin(grade, in_blocks), blocks, fold), held_out, in_blocks)
     return best
+
+
+def place_in_run(*labels: Texts) -> Floats:
+    """From 0 up to 1: how far along each frame is, among the frames that share all its labels."""
+    _, run, sizes = np.unique(np.stack(labels), axis=1, return_inverse=True, return_counts=True)
+    rank = np.argsort(np.argsort(run, kind="stable"))
+    place: Floats = (rank - (sizes.cumsum() - sizes)[run]) / sizes[run]
+    return place
 
 
 def _lopsided(fold: Indices) -> bool:

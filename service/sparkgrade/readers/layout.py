@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sparkgrade.arrays import Floats
+from sparkgrade.arrays import Floats, Mask
 from sparkgrade.errors import DataError
 from sparkgrade.readers import names
 from sparkgrade.readers.dialect import is_void, number_in
@@ -99,7 +99,10 @@ def _headings(table: Table) -> list[list[str]]:
             break
         rows.insert(0, cells)
     starts = [at for at, cells in enumerate(rows) if any(map(_WAVELENGTH.search, cells))]
-    return rows[starts[0] :] if starts else rows[-1:]
+    if starts:
+        return rows[starts[0] :]
+    # So can one such as "Integration time,10".
+    return [cells for cells in rows[-1:] if not (width == 2 and cells[1][:1].isdigit())]
 
 
 def _columns(table: Table) -> list[_Column]:
@@ -126,13 +129,17 @@ def _down(table: Table, options: ReadOptions) -> Spectra:
     columns = _columns(table)
     if len(columns) > 2 and columns[0].is_a_count_of_rows():
         del columns[0]
-    axis = next((c for c in columns[:3] if _WAVELENGTH.search(c.heading)), columns[0])
+    axis = next((c for c in columns if _WAVELENGTH.search(c.heading)), columns[0])
     where = f"column {axis.number}" + (f" ({axis.heading[:40]!r})" if axis.heading else "")
     if _OTHER_AXIS.search(axis.heading):
         raise _NoAxisError(f"{where} is not wavelengths, so this is not a spectrum")
     _check_axis(axis.in_nm(), where)
     others = [column for column in columns if column is not axis]
-    if len(columns) % 2 == 0 and columns[2:] and all(c.is_another_axis() for c in columns[2::2]):
+    # Camera software writes the number of the frame or strip, 1, between wavelength and counts.
+    while len(others) > 1 and (others[0].values == 1).all():
+        del others[0]
+    in_pairs = axis is columns[0] and len(columns) % 2 == 0 and len(columns) > 2
+    if in_pairs and all(column.is_another_axis() for column in columns[2::2]):
         others = columns[1::2]
         if not all(np.array_equal(column.values, axis.values) for column in columns[2::2]):
             pairs = [
@@ -172,9 +179,7 @@ def _across(table: Table, options: ReadOptions) -> Spectra:
         heading, nm, is_count = dialect.cells(lines[0]), np.zeros(width), shape
         nm[shape], numbers, lines = numbers[0], numbers[1:], lines[1:]
     _check_axis(nm[is_count], "the first row")
-    for at in np.flatnonzero(shape & ~is_count).tolist():
-        if at and is_void(heading[at]):
-            raise DataError(f"cell {at + 1} of the first row is {heading[at]!r}, not a wavelength")
+    _check_label_columns(heading, is_count, nm[is_count])
     if not lines:
         raise DataError("it has a row of wavelengths, but no spectra below it")
     texts = {at: list[str]() for at in np.flatnonzero(~is_count).tolist()}
@@ -192,3 +197,14 @@ def _across(table: Table, options: ReadOptions) -> Spectra:
         [called[at] for at in chosen],
         {kind: [column[at] for at in chosen] for kind, column in labels.items()},
     )
+
+
+def _check_label_columns(heading: list[str], is_count: Mask, nm: Floats) -> None:
+    """A broken cell next to the labels must not turn a pixel into one of them."""
+    first, last = np.flatnonzero(is_count)[[0, -1]]
+    for at in np.flatnonzero(~is_count[: len(heading)]).tolist():
+        named_nm = number_in(heading[at])
+        is_pixel = named_nm is not None and 0.98 * nm.min() < named_nm < 1.02 * nm.max()
+        is_lost = is_void(heading[at]) and at == first - 1 and at > 0 and heading[at - 1]
+        if is_pixel or is_lost or first < at < last:
+            raise DataError(f"column {at + 1} ({heading[at]!r}) has a cell that is not a number")

@@ -12,8 +12,12 @@ _SUMMARY = re.compile(
     r"mean|median|average|avg|mittelwert|sum|total|min|minimum|max|maximum|var|variance"
     r"|(std?|standard)?(dev|deviation|err|error)|std|sd|rsd|sem|sigma|uncertainty"
 )
-_INDEX = re.compile(r"(pixel|px|index|row)(no|nr|number|index)?|no|nr")
-_DERIVED = re.compile(r"transmi|reflect|absorb|irradiance|corrected|processed|normali[sz]ed|smooth")
+_INDEX = re.compile(
+    r"(pixel|px|index|row|column|roi)(no|nr|number|index)?|no|nr|wavenumber|ramanshift"
+)
+_DERIVED = re.compile(
+    r"transmi|reflect|absorb|subtracted|^tr\d*$|irradiance|corrected|processed|normali[sz]ed|smooth"
+)
 _SAMPLE = re.compile(r"sample|scope|raw|probe")
 
 
