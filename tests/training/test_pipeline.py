@@ -56,6 +56,21 @@ def test_unusable_frames_are_set_aside_and_a_hot_pixel_is_not_learned():
     assert share(classifier, lamp_frames("AB", seed=1)) > 0.85
 
 
+@pytest.mark.parametrize(
+    ("width_px", "lines"),
+    [(1.5, [[30, 90], [260, 400], [60, 330]]), (15, [[50, 300], [130, 380], [90, 450]])],
+)
+def test_materials_that_share_no_line_lose_no_frames_to_the_gate(width_px, lines):
+    rng, pixel = np.random.default_rng(0), np.arange(501)[:, None]
+    shapes = np.repeat(
+        [np.exp(-0.5 * ((pixel - own) / width_px) ** 2) @ [1, 0.6] for own in lines], 45, axis=0
+    )
+    counts = rng.normal(500 + rng.uniform(4000, 8000, (135, 1)) * shapes, 10)
+    counts[:3] = rng.normal(500, 10, (3, 501))
+    frames = usable_frames([replace(lamp_frames("ABC"), counts=counts)], GradeSheet())
+    assert frames.set_aside == {"A": {"no_plasma": 3}}
+
+
 def test_an_added_twin_is_named_and_costs_the_old_grade_its_ok():
     twin = {"T": "A"}
     classifier = trained(lamp_frames("AB", 90), lamp_frames("T", 90, seed=1, like=twin))

@@ -12,6 +12,9 @@ Reason = Literal[
     "no_plasma", "saturated", "dead_channel", "non_finite", "wavelength_shift", "wavelength_range"
 ]
 
+NOISE_CEILING = 7.0
+"""Pure noise has a signal of about 3 noise widths; a dark's fixed pattern can add as much again."""
+
 # Sums of anything higher overflow 32 bits. Radiances in photons reach 1e15 or so.
 _MAX_COUNT = 1e30
 # Twice the glow of pure noise.
@@ -54,6 +57,11 @@ def clear_non_finite(counts: Floats) -> dict[int, Rejection]:
 def check_light(levels: Levels, gate: Gate) -> dict[int, Rejection]:
     """Reject frames without a plasma or with a dead channel."""
     needed = np.array(gate.min_signal_to_noise)
+    if not needed.any():
+        # No one channel has lines of every grade, so light in any of them will do.
+        dark = (levels.signal <= NOISE_CEILING * levels.noise).all(axis=1)
+        nothing = Rejection("no_plasma", "no channel has a signal above its noise")
+        return dict.fromkeys(np.flatnonzero(dark).tolist(), nothing)
     unlit = (levels.signal <= needed * levels.noise) & (needed > 0)
     frames = unlit.any(axis=1).nonzero()[0].tolist()
     return {f: rejection for f in frames if (rejection := _why_unlit(levels, f, unlit[f], gate))}
