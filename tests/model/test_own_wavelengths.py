@@ -23,6 +23,12 @@ def test_the_same_points_in_another_order_give_the_same_result(demo, frame, nm):
         assert result["grade"] == "ZBG217a"
 
 
+@pytest.mark.parametrize("moved_nm", [0.01, 0.024, -0.03])
+def test_a_new_calibration_does_not_blur_the_lines(demo, frame, nm, moved_nm):
+    (plain,), (moved,) = demo.classify(frame), demo.classify(frame, nm + moved_nm)
+    assert moved["novelty"] == pytest.approx(plain["novelty"], abs=0.01)
+
+
 def test_stitched_rounded_or_resampled_spectra_keep_their_grades(demo, steels, nm):
     counts, stitch = steels.counts[::4], demo.instrument.stitch
     fine = np.arange(200, 500, 0.02)

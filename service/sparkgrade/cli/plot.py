@@ -42,8 +42,10 @@ def plot(inputs: Inputs, out: Path, most: int, range_nm: tuple[float, float] | N
             column, grade = spectra.columns[at], spectra.labels["grade"][at]
             words = (source.name, f"column {column}" if column else f"frame {at}", grade)
             frames.append((", ".join(filter(None, words)), spectra.instrument, spectra.counts[at]))
-    inputs.report(any_read=bool(frames))
+    if not frames:
+        inputs.report(any_read=False)
     # A letter that the font lacks is drawn as a box, which says enough.
     with replacing(out) as file, warnings.catch_warnings(action="ignore", category=UserWarning):
         draw_spectra(frames, range_nm).savefig(file, format=out.suffix[1:].lower(), dpi=130)
     click.echo(f"Drew {len(frames)} spectra in {out}", err=True)
+    inputs.report()

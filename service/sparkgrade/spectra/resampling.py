@@ -15,6 +15,8 @@ from sparkgrade.spectra.preprocessing import clean
 
 # Points farther apart than this many of the instrument's pixels step over whole lines.
 _COARSEST_PX = 2.5
+# Axes that part by less than the first are one axis, rounded; by the second, one detector.
+_ROUNDING_PX, _MOST_STRETCH_PX = 0.3, 2.0
 # Catmull-Rom, by powers of the fraction: it returns a point that needs no moving as it is.
 _CUBIC = np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]) / 2
 
@@ -91,10 +93,25 @@ def _offer(
     points = np.arange(run.start, run.stop)[:: 1 if nm[run.start] < nm[run.stop - 1] else -1]
     rising = nm[points]
     position = np.interp(target_nm, rising, np.arange(len(points)))
+    between = (target_nm >= rising[0]) & (target_nm <= rising[-1])
+    position = _without_common_fraction(position, between).clip(0, len(points) - 1)
     below = position.astype(np.intp).clip(max=len(points) - 2)
     fraction = position - below
     on_a_point = np.abs(rising[position.round().astype(np.intp)] - target_nm) < coarsest_nm / 100
-    between = (target_nm >= rising[0]) & (target_nm <= rising[-1])
     covers = on_a_point | (between & (np.diff(rising)[below] <= coarsest_nm))
     taps = points[(below[:, None] + np.arange(-1, 3)).clip(0, len(points) - 1)]
     return covers, taps, fraction[:, None] ** np.arange(4) @ _CUBIC
+
+
+def _without_common_fraction(position: Floats, inside: Mask) -> Floats:
+    """On the instrument's own pixels, calibrated anew, move by whole pixels only.
+
+    Interpolating at half a pixel widens every line. Alignment takes out the fraction without that.
+    """
+    pixels = np.arange(len(position)) * (1 if position[0] <= position[-1] else -1)
+    offsets = (position - pixels)[inside]
+    if not offsets.size or (stretch_px := np.ptp(offsets)) > _MOST_STRETCH_PX:
+        return position
+    middle = float(np.median(offsets))
+    moved: Floats = position - middle if stretch_px > _ROUNDING_PX else pixels.astype(float)
+    return moved + round(middle)
