@@ -13,9 +13,8 @@ _EPOCHS = 80
 _FEWEST_STEPS, _MOST_STEPS = 200, 2000
 _LEARNING_RATE = 5e-3
 _WEIGHT_DECAY = 0.05
-# How much of each variation is added, in its own standard deviations. docs/model.md compares them.
-_ANY_GRADE, _NEAR_GRADE, _NOISE = 1.0, 1.5, 0.5
-_NEAR_GRADES = 4
+# How much of another frame's straying, and of noise, is added, in their own standard deviations.
+_STRAYING, _NOISE = 2.0, 0.5
 # The statistics follow the plasma more than the steel, so the network must not lean on them.
 _STATISTICS_NOISE = 2.0
 _NOISE_ROWS = 1024
@@ -29,49 +28,35 @@ def step_count(frames: int) -> int:
 
 
 class _Batches:
-    """Draws grades evenly, and adds to each frame the ways in which other frames stray."""
+    """Draws grades evenly, and adds to each frame how another strays from its own grade."""
 
     def __init__(
         self, whitened: Tensor, grade: Tensor, progress: Tensor, generator: torch.Generator
     ) -> None:
+        self._generator, self._device, self._grade = generator, whitened.device, grade
         weights, on_cpu = torch.exp(_RECENCY * progress.double()), grade.cpu()
-        self._chances = (weights / on_cpu.bincount(weights)[on_cpu]).cumsum(0).to(whitened.device)
-        self._grade = grade
-        self._generator, self._device = generator, whitened.device
-        self._by_grade = grade.argsort(stable=True)
-        self._sizes = grade.bincount()
-        self._starts = self._sizes.cumsum(0) - self._sizes
-        means = means_by_grade(whitened, grade)
-        self._near = torch.cdist(means, means).argsort(dim=1)[:, :_NEAR_GRADES]
-        self._frames = len(whitened)
-        noise = self.normal(_NOISE_ROWS, whitened.shape[1])
+        self._chances = (weights / on_cpu.bincount(weights)[on_cpu]).cumsum(0).to(self._device)
+        means, noise = means_by_grade(whitened, grade), self.normal(_NOISE_ROWS, whitened.shape[1])
         self._rows = torch.cat([whitened - means[grade], means, noise])
 
     def normal(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self._generator, device=self._device)
 
-    def _uniform(self) -> Tensor:
-        return torch.rand(_BATCH, generator=self._generator, device=self._device)
-
-    def _below(self, limit: Tensor | int) -> Tensor:
-        return (self._uniform() * limit).long()
-
-    def _frame_of(self, grade: Tensor) -> Tensor:
-        return self._by_grade[self._starts[grade] + self._below(self._sizes[grade])]
-
     def draw(self) -> tuple[Tensor, Tensor, Tensor]:
         """Varied frames, their grades, and the rows of the frames that they were made from."""
-        grades = len(self._sizes)
-        frame = torch.searchsorted(self._chances, self._uniform().double() * self._chances[-1])
-        grade = self._grade[frame]
-        near = self._near[grade, self._below(self._near.shape[1])]
-        any_grade, near_grade, noise = self.normal(3, _BATCH)
+        frames = len(self._grade)
+        own, other, row = torch.rand(3, _BATCH, generator=self._generator, device=self._device)
+        frame = torch.searchsorted(self._chances, own.double() * self._chances[-1])
+        grade, (straying, noise), one = (
+            self._grade[frame],
+            self.normal(2, _BATCH),
+            torch.ones_like(own),
+        )
         rows, weights = zip(
-            (self._frames + grade, torch.ones_like(noise)),
-            (frame, torch.ones_like(noise)),
-            (self._frame_of(near), _NEAR_GRADE * near_grade),
-            (self._below(self._frames), _ANY_GRADE * any_grade),
-            (self._frames + grades + self._below(_NOISE_ROWS), _NOISE * noise),
+            (frames + grade, one),
+            (frame, one),
+            ((other * frames).long(), _STRAYING * straying),
+            (len(self._rows) - 1 - (row * _NOISE_ROWS).long(), _NOISE * noise),
             strict=True,
         )
         # One weighted sum of rows, without a copy of the batch for each term.
