@@ -214,8 +214,9 @@ class Client:
                 if self._closed:
                     return
                 now = time.perf_counter()
-                while self._socket in ready and self._socket.poll(0):
-                    self._take_reply(self._socket.recv(), now)
+                with contextlib.suppress(zmq.Again):
+                    while self._socket in ready:
+                        self._take_reply(self._socket.recv(zmq.NOBLOCK), now)
                 self._give_up(now)
                 self._transmit(now)
 
