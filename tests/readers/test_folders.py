@@ -108,11 +108,11 @@ def test_a_label_sheet_labels_files_and_what_does_not_match_is_listed(tmp_path):
 
 def test_a_watched_file_is_sent_once_and_only_when_whole(tmp_path):
     whole = save(tmp_path / "old.csv", 1).read_bytes()
-    watch = Watch(tmp_path, reader := Reader(), settle_s=0.05)
+    watch = Watch(tmp_path, reader := Reader(), settle_s=0.15)
 
     def seen():
         found = list(watch.look())
-        time.sleep(0.06)
+        time.sleep(0.16)
         return [
             (source.paths[0].name, len(s.wavelength_nm)) for source, s in [*found, *watch.look()]
         ]
