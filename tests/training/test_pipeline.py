@@ -103,8 +103,8 @@ GOOD = lamp_frames("AB")
     [
         (lamp_frames("A"), "two grades or more"),
         (GOOD[:50], "too few frames.*B has 5"),
-        (replace(GOOD, grade=GOOD.heat), "no labels"),
-        (replace(GOOD, grade=np.r_[GOOD.grade[:-1], [""]]), "first is frame 89"),
+        (replace(GOOD, grade=GOOD.heat), "frame 0 has no grade"),
+        (replace(GOOD, grade=np.r_[GOOD.grade[:-1], [""]]), "frame 89 has no grade"),
         (replace(GOOD, counts=0 * GOOD.counts), "no frame shows a plasma"),
         (
             replace(GOOD, counts=GOOD.counts.clip(0, 2000)),
@@ -126,9 +126,7 @@ def test_two_instruments_are_refused(steels):
 @pytest.fixture(scope="module")
 def untrained():
     frames = usable_frames([lamp_frames("ABC", 200)], GradeSheet())
-    spectra, statistics, grade = map(
-        torch.from_numpy, (frames.spectra, frames.statistics, frames.grade)
-    )
+    spectra, statistics, grade = map(torch.from_numpy, (*frames.feed.values(), frames.grade))
     torch.manual_seed(0)
     whitening = Whitening.fit(log_light(spectra), grade)
     network = LineNetwork("gru", spectra.shape[1], 3, statistics).requires_grad_(False)
@@ -144,12 +142,13 @@ def test_the_served_graph_computes_what_training_computed(untrained):
 
 
 def test_an_export_that_disagrees_with_torch_is_refused(untrained):
-    model, _, *inputs = untrained
-    network = export(model, *inputs)
-    assert check_parity(network, model, *inputs) < 1e-4
+    model, _, spectra, statistics = untrained
+    inputs = {"spectrum": spectra, "statistics": statistics}
+    network = export(model, inputs)
+    assert check_parity(network, model, inputs) < 1e-4
     model.network.head[-1].bias += 2e-4
     with pytest.raises(BundleError, match="disagree"):
-        check_parity(network, model, *inputs)
+        check_parity(network, model, inputs)
 
 
 @pytest.mark.gpu

@@ -1,6 +1,7 @@
 import numpy as np
 
-from sparkgrade_training.splits import make_folds, place_in_run
+from sparkgrade.spectra.dataset import place_in_run
+from sparkgrade_training.splits import make_folds
 
 GRADE = np.repeat(["A", "B"], 60)
 BLANK = np.full(120, "")
@@ -33,7 +34,7 @@ def test_heats_are_held_out_where_all_were_measured_on_one_day():
 
 def test_without_labels_each_grade_is_cut_into_consecutive_blocks():
     folds = make_folds(GRADE, GRADE, BLANK, BLANK)
-    assert folds.describe().endswith("holding out blocks of consecutive frames")
+    assert folds.describe() == "blocks of consecutive frames"
     assert folds.fold.tolist() == 2 * ([0] * 20 + [1] * 20 + [2] * 20)
 
 

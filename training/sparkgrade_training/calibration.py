@@ -45,7 +45,8 @@ class HeldOut:
 
 
 def calibrate(held_out: HeldOut) -> Decision:
-    temperature = _temperature(held_out)
+    # Held-out frames without one error would otherwise drive every probability to 0 or 1.
+    temperature = fit_temperature(held_out.logits, held_out.truth, least=0.5)
     probabilities = softmax(held_out.logits, temperature)
     best, top = probabilities.argmax(axis=1), probabilities.max(axis=1)
     wrong = best != held_out.truth
@@ -76,15 +77,12 @@ def _distance_limits(distance: Floats, best: Indices, grades: int) -> Floats:
     return limits
 
 
-def _temperature(held_out: HeldOut) -> float:
-    frames = np.arange(len(held_out.truth))
-
+def fit_temperature(logits: Floats, truth: Indices, least: float) -> float:
     def loss(temperature: float) -> float:
-        right = softmax(held_out.logits, temperature)[frames, held_out.truth]
+        right = softmax(logits, temperature)[np.arange(len(truth)), truth]
         return float(-np.log(right + 1e-12).mean())
 
-    # Held-out frames without one error would otherwise drive every probability to 0 or 1.
-    return float(minimize_scalar(loss, bounds=(0.5, 20), method="bounded").x)
+    return float(minimize_scalar(loss, bounds=(least, 20), method="bounded").x)
 
 
 def _least_safe(probability: Floats, wrong: Mask, allowed: float) -> float:

@@ -5,18 +5,19 @@ import warnings
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from sparkgrade.errors import BundleError
-from sparkgrade.model.session import INPUTS, OUTPUTS, Session
+from sparkgrade.model.session import OUTPUTS, Session
+from sparkgrade_training.frames import Tensors
 
 TOLERANCE = 1e-4
 # CUDA kernels lag behind the newest operator sets.
 _OPSET = 18
 
 
-def export(model: nn.Module, spectra: Tensor, statistics: Tensor) -> bytes:
-    """The model as ONNX, for any number of frames."""
+def export(model: nn.Module, example: Tensors, outputs: tuple[str, ...] = OUTPUTS) -> bytes:
+    """The model as ONNX, for any number of frames. `example` is in the order of its arguments."""
     file = io.BytesIO()
     with warnings.catch_warnings():
         # The older exporter is deprecated, but the newer one unrolls `nn.RNN` step by step. Its
@@ -24,25 +25,24 @@ def export(model: nn.Module, spectra: Tensor, statistics: Tensor) -> bytes:
         warnings.simplefilter("ignore")
         torch.onnx.export(
             model,
-            (spectra[:1], statistics[:1]),
+            tuple(values[:1] for values in example.values()),
             file,  # type: ignore[arg-type]
-            input_names=INPUTS,
-            output_names=OUTPUTS,
-            dynamic_axes={name: {0: "frames"} for name in (*INPUTS, *OUTPUTS)},
+            input_names=[*example],
+            output_names=[*outputs],
+            dynamic_axes={name: {0: "frames"} for name in (*example, *outputs)},
             opset_version=_OPSET,
             dynamo=False,
         )
     return file.getvalue()
 
 
-def check_parity(network: bytes, model: nn.Module, spectra: Tensor, statistics: Tensor) -> float:
+def check_parity(network: bytes, model: nn.Module, inputs: Tensors) -> float:
     """The largest difference in the logits, on a batch and on one frame; refused past 1e-4."""
     session, worst = Session(network), 0.0
     for rows in (slice(None), slice(1)):
-        logits, distances = (x.numpy() for x in model(spectra[rows], statistics[rows]))
-        served_logits, served_distances = session.run(
-            spectra[rows].numpy(), statistics[rows].numpy()
-        )
+        some = {name: values[rows] for name, values in inputs.items()}
+        logits, distances = (x.numpy() for x in model(**some))
+        served_logits, served_distances = session.run({k: x.numpy() for k, x in some.items()})
         difference = float(np.abs(served_logits - logits).max())
         # Distances have no fixed scale, so they are compared in proportion.
         if not (difference <= TOLERANCE and np.allclose(served_distances, distances, 1e-3, 1e-2)):

@@ -4,23 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sparkgrade.evaluation.scores import confused_pairs
 from sparkgrade.model.grade_sheet import GradeSheet
 from sparkgrade.model.manifest import AddedCost, Decision, Scores
 from sparkgrade_training.calibration import HeldOut, calibrate
 from sparkgrade_training.frames import TrainingFrames
 from sparkgrade_training.splits import Folds
-
-# Two grades count as confused when either is taken for the other this often.
-_CONFUSED_SHARE = 0.05
-
-
-def confused_pairs(scores: Scores) -> list[tuple[str, str]]:
-    """Worst first."""
-    grades, confusion = list(scores.grades), np.array(scores.confusion)
-    share = confusion / confusion.sum(axis=1, keepdims=True)
-    worse = np.triu(np.maximum(share, share.T), 1)
-    pairs = sorted(zip(*(worse >= _CONFUSED_SHARE).nonzero(), strict=True), key=lambda p: -worse[p])
-    return [(grades[a], grades[b]) for a, b in pairs]
 
 
 def cost_of_added(added: list[str], held_out: HeldOut, scores: Scores) -> dict[str, AddedCost]:
@@ -32,35 +21,39 @@ def cost_of_added(added: list[str], held_out: HeldOut, scores: Scores) -> dict[s
     return {grade: AddedCost(before.grades[grade], scores.grades[grade]) for grade in old}
 
 
-def caveats(
-    frames: TrainingFrames, folds: Folds, scores: Scores, decision: Decision
-) -> Iterator[str]:
-    def naming(grades: list[str]) -> str:
-        return "each grade" if len(grades) == len(frames.grades) else ", ".join(grades)
-
+def not_covered(frames: TrainingFrames, folds: Folds) -> Iterator[str]:
+    """What a score on these folds says nothing about."""
     data = frames.data
-    if data.simulated:
-        yield "Trained on simulated spectra. It must not be used to grade real metal."
     specimen = np.strings.add(data.grade, data.heat)
     for unit, plural, labels in (("specimen", "heats", specimen), ("day", "days", data.day)):
         single = [g for n, g in enumerate(frames.grades) if len(set(labels[frames.grade == n])) < 2]
         if single:
+            which = "each grade" if len(single) == len(frames.grades) else ", ".join(single)
             yield (
-                f"As far as the data says, {naming(single)} comes from one {unit}. The score does "
-                f"not cover another {unit}."
+                f"As far as the data says, {which} comes from one {unit}. The score does not "
+                f"cover another {unit}."
             )
         elif plural not in folds.held_out or folds.in_blocks:
             yield (
-                f"Whole {plural} could not be held out for every grade. The score does not cover "
+                f"Whole {plural} were not held out for every grade. The score does not cover "
                 f"another {unit}."
             )
+
+
+def caveats(
+    frames: TrainingFrames, folds: Folds, scores: Scores, decision: Decision
+) -> Iterator[str]:
+    if frames.data.simulated:
+        yield "Trained on simulated spectra. It must not be used to grade real metal."
+    yield from not_covered(frames, folds)
     if pairs := confused_pairs(scores):
         yield (
             f"It cannot reliably tell apart {'; '.join(f'{a} and {b}' for a, b in pairs)}. Add "
             "frames from more heats and days, or group them on a grade sheet."
         )
     if never := [g for g, p in zip(frames.grades, decision.min_probability, strict=True) if p >= 1]:
-        yield f"No frame will be ok as {naming(never)}: held-out frames had it wrong too often."
+        which = "any grade" if len(never) == len(frames.grades) else ", ".join(never)
+        yield f"No frame will be ok as {which}: held-out frames had it wrong too often."
 
 
 def unused_rows(sheet: GradeSheet, labels: set[str]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Fitting one network, on frames that are varied the way the instrument varies them."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from sparkgrade_training.features import means_by_grade
 from sparkgrade_training.network import LineNetwork
 
-_BATCH = 128
+BATCH = 128
 _EPOCHS = 80
 _FEWEST_STEPS, _MOST_STEPS = 200, 2000
 _LEARNING_RATE = 5e-3
@@ -24,7 +24,7 @@ _RECENCY = 2.0
 
 
 def step_count(frames: int) -> int:
-    return min(max(_EPOCHS * frames // _BATCH, _FEWEST_STEPS), _MOST_STEPS)
+    return min(max(_EPOCHS * frames // BATCH, _FEWEST_STEPS), _MOST_STEPS)
 
 
 class _Batches:
@@ -45,11 +45,11 @@ class _Batches:
     def draw(self) -> tuple[Tensor, Tensor, Tensor]:
         """Varied frames, their grades, and the rows of the frames that they were made from."""
         frames = len(self._grade)
-        own, other, row = torch.rand(3, _BATCH, generator=self._generator, device=self._device)
+        own, other, row = torch.rand(3, BATCH, generator=self._generator, device=self._device)
         frame = torch.searchsorted(self._chances, own.double() * self._chances[-1])
         grade, (straying, noise), one = (
             self._grade[frame],
-            self.normal(2, _BATCH),
+            self.normal(2, BATCH),
             torch.ones_like(own),
         )
         rows, weights = zip(
@@ -75,9 +75,8 @@ def fit(
     *,
     seed: int,
     device: str,
-    on_step: Callable[[], object],
-) -> None:
-    """Train in place on `device`, and leave the network on the CPU.
+) -> Iterator[Tensor]:
+    """Train in place on `device`, and yield each step's loss.
 
     `progress` says how far along its run each frame lies, from 0 to 1.
     It draws from a generator of its own, so fits in other threads do not change the outcome.
@@ -93,7 +92,7 @@ def fit(
     for _ in range(steps):
         varied, truth, frame = batches.draw()
         blurred = standardised[frame] + _STATISTICS_NOISE * batches.normal(
-            _BATCH, statistics.shape[1]
+            BATCH, statistics.shape[1]
         )
         loss = nn.functional.cross_entropy(network(network.steps(varied), blurred), truth)
         optimiser.zero_grad()
@@ -101,5 +100,4 @@ def fit(
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         schedule.step()
-        on_step()
-    network.cpu().eval().requires_grad_(False)
+        yield loss.detach()

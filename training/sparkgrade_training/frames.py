@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from sparkgrade import limits
-from sparkgrade.arrays import Floats, Indices
+from sparkgrade.arrays import Array, Indices
 from sparkgrade.errors import DataError
 from sparkgrade.evaluation.scores import tally
 from sparkgrade.model.grade_sheet import GradeSheet
 from sparkgrade.spectra.alignment import MAX_SHIFT_PX, Reference
 from sparkgrade.spectra.dataset import DataSet
 from sparkgrade.spectra.gate import Gate
-from sparkgrade.spectra.preprocessing import prepare
+from sparkgrade.spectra.preprocessing import Feed, prepare
+from sparkgrade_training.splits import Folds, make_folds
 from sparkgrade_training.thresholds import learn_preprocessing
+
+Tensors = dict[str, torch.Tensor]
 
 MIN_FRAMES = 20
 """Usable frames in each grade. Fewer leave too few to hold out."""
@@ -28,46 +32,75 @@ class TrainingFrames:
     reference: Reference
     grades: list[str]
     data: DataSet
-    """The frames that passed the gate. The next three fields have one row for each."""
+    """The frames that passed the gate. The next two fields have one row for each."""
     grade: Indices
-    spectra: Floats
-    statistics: Floats
+    feed: Feed
     set_aside: dict[str, dict[str, int]]
+    kept: Array | slice
+    """Which of the frames that were given these are."""
+
+    def feed_of(self, rows: Array) -> Feed:
+        return {name: values[rows] for name, values in self.feed.items()}
+
+    def tensors(self, rows: Array, inputs: tuple[str, ...]) -> Tensors:
+        return {name: torch.from_numpy(self.feed[name][rows]) for name in inputs}
+
+    def folds(self, shares: tuple[float, ...]) -> Folds:
+        data = self.data
+        return make_folds(
+            np.array(self.grades)[self.grade], data.grade, data.heat, data.day, shares
+        )
 
 
-def usable_frames(parts: list[DataSet], sheet: GradeSheet) -> TrainingFrames:
-    """Raises `DataError`, with the cause, for data that cannot give a usable model."""
-    _check_instrument(parts)
-    data = DataSet.join(parts)
-    _check_labelled(data.grade.tolist())
+def usable_frames(
+    parts: list[DataSet],
+    sheet: GradeSheet,
+    inputs: tuple[str, ...] = ("spectrum", "statistics"),
+    learn_from: Array | slice = slice(None),
+) -> TrainingFrames:
+    """The gate and the reference come from the rows `learn_from`.
+
+    Raises `DataError`, with the cause, for data that cannot give a usable model.
+    """
+    data = joined(parts)
     names = np.array([sheet.reported(label) for label in data.grade.tolist()])
     grades, grade = np.unique(names, return_inverse=True)
     if len(grades) < 2:
         raise DataError(f"every frame is of grade {grades[0]}; a model needs two grades or more")
     _check_enough(grades.tolist(), grade, {})
-    gate, reference = learn_preprocessing(data)
-
-    spectra = np.empty((len(data), len(data.instrument.stitch_order)), np.float32)
-    statistics = np.empty((len(data), 4), np.float32)
-    reasons: dict[int, str] = {}
-    for start in range(0, len(data), _FRAMES_AT_ONCE):
-        rows = slice(start, start + _FRAMES_AT_ONCE)
-        prepared = prepare(data.counts[rows], gate, reference)
-        spectra[rows], statistics[rows] = prepared.spectra, prepared.statistics
-        reasons |= {start + row: why.reason for row, why in prepared.rejections.items()}
+    gate, reference = learn_preprocessing(data[learn_from])
+    feed, reasons = prepare_all(data.counts, gate, reference, inputs)
     set_aside = tally((str(names[row]), reason) for row, reason in reasons.items())
     kept = np.setdiff1d(np.arange(len(data)), [*reasons]) if reasons else slice(None)
     _check_enough(grades.tolist(), grade[kept], set_aside)
+    feed = {name: values[kept] for name, values in feed.items()}
     return TrainingFrames(
-        gate,
-        reference,
-        grades.tolist(),
-        data[kept],
-        grade[kept],
-        spectra[kept],
-        statistics[kept],
-        set_aside,
+        gate, reference, grades.tolist(), data[kept], grade[kept], feed, set_aside, kept
     )
+
+
+def prepare_all(
+    counts: Array, gate: Gate, reference: Reference, inputs: tuple[str, ...]
+) -> tuple[Feed, dict[int, str]]:
+    """The named inputs for every frame, and the reason for each that the gate rejects."""
+    first = prepare(counts[:1], gate, reference).feed
+    feed = {name: np.empty((len(counts), first[name].shape[1]), np.float32) for name in inputs}
+    reasons: dict[int, str] = {}
+    for start in range(0, len(counts), _FRAMES_AT_ONCE):
+        rows = slice(start, start + _FRAMES_AT_ONCE)
+        prepared = prepare(counts[rows], gate, reference)
+        for name in inputs:
+            feed[name][rows] = prepared.feed[name]
+        reasons |= {start + row: why.reason for row, why in prepared.rejections.items()}
+    return feed, reasons
+
+
+def joined(parts: list[DataSet]) -> DataSet:
+    _check_instrument(parts)
+    data = DataSet.join(parts)
+    if not all(labels := data.grade.tolist()):
+        raise DataError(f"frame {labels.index('')} has no grade")
+    return data
 
 
 def _check_instrument(parts: list[DataSet]) -> None:
@@ -103,10 +136,3 @@ def _check_enough(grades: list[str], grade: Indices, set_aside: dict[str, dict[s
             f"too few frames: each grade needs {MIN_FRAMES} usable ones, but "
             f"{'; '.join(short[:10])}{more}"
         )
-
-
-def _check_labelled(labels: list[str]) -> None:
-    if not any(labels):
-        raise DataError("the frames have no labels; the data set needs 'grade', one text a frame")
-    if missing := labels.count(""):
-        raise DataError(f"{missing} frames have no grade; the first is frame {labels.index('')}")

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from sparkgrade.model.manifest import Cell
 
-_CELLS = {"gru": nn.GRU, "lstm": nn.LSTM, "rnn": nn.RNN}
+RECURRENT_LAYERS = {"gru": nn.GRU, "lstm": nn.LSTM, "rnn": nn.RNN}
 _WINDOWS = 8
 _WINDOW_FEATURES = 24
 _HIDDEN = 48
@@ -25,7 +25,7 @@ class LineNetwork(nn.Module):
         self.windows = nn.Parameter(
             torch.randn(_WINDOWS, width, _WINDOW_FEATURES) * 0.3 / width**0.5
         )
-        self.encoder = _CELLS[cell](_WINDOW_FEATURES, _HIDDEN, bidirectional=True)
+        self.encoder = RECURRENT_LAYERS[cell](_WINDOW_FEATURES, _HIDDEN, bidirectional=True)
         self.head = nn.Sequential(
             nn.Linear(_WINDOWS * 2 * _HIDDEN + statistics.shape[1], _HEAD),
             nn.ReLU(),

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass
 from threading import Event, Lock
 
 import numpy as np
@@ -10,6 +11,7 @@ from tqdm import tqdm
 
 from sparkgrade.arrays import Mask
 from sparkgrade.errors import DataError, SetupError
+from sparkgrade.evaluation.scores import confused_pairs
 from sparkgrade.model.bundle import Bundle
 from sparkgrade.model.grade_sheet import GradeSheet
 from sparkgrade.model.manifest import Card, Cell, Manifest
@@ -20,10 +22,24 @@ from sparkgrade_training.calibration import HeldOut, calibrate
 from sparkgrade_training.export import check_parity, export
 from sparkgrade_training.fitting import step_count
 from sparkgrade_training.frames import TrainingFrames, usable_frames
-from sparkgrade_training.recipe import LineModel, fit_line_model
-from sparkgrade_training.splits import make_folds, place_in_run
+from sparkgrade_training.paper.fitting import Run, in_batches
+from sparkgrade_training.paper.networks import PaperSettings
+from sparkgrade_training.paper.recipe import PaperModel, fit_paper_model
+from sparkgrade_training.recipe import LineFit, LineModel
+from sparkgrade_training.splits import FIVE_TO_ONE, THIRDS, Folds
 
 _PARITY_FRAMES = 32
+
+
+@dataclass(frozen=True)
+class _Trained:
+    model: LineModel | PaperModel
+    recipe: str
+    held_out: HeldOut
+    folds: Folds
+    validation: str
+    unseen: Mask
+    """Frames that the model has not learned from, for the parity check."""
 
 
 def train(
@@ -34,55 +50,51 @@ def train(
     seed: int = 0,
     sheet: GradeSheet | None = None,
     device: Device = "auto",
-    progress: bool = False,
+    paper: PaperSettings | None = None,
+    run: Run | None = None,
 ) -> Bundle:
     """Train on data sets of one instrument. Grades that the first lacks count as added.
 
-    One model for each fold gives the held-out outputs from which the scores and thresholds come.
-    The model that is exported learns from every fold.
+    The recipe is `line`, unless `paper` is given.
     """
-    sheet = sheet or GradeSheet()
-    torch_device = _torch_device(device)
-    frames = usable_frames(parts, sheet)
+    sheet, run, trained_on = sheet or GradeSheet(), run or Run(), torch_device(device)
+    frames = usable_frames(parts, sheet, PaperModel.inputs if paper else LineModel.inputs)
     data, grades = frames.data, frames.grades
-    folds = make_folds(np.array(grades)[frames.grade], data.grade, data.heat, data.day)
-    tests = [folds.fold == number for number in np.unique(folds.fold)]
-    parity = np.zeros(len(data), bool)
-    parity[:: max(len(data) // _PARITY_FRAMES, 20)] = True
-    final, *checks = _fit_all(frames, [parity, *tests], cell, seed, torch_device, progress)
-
-    logits, distances = np.empty((len(data), len(grades))), np.empty((len(data), 2))
-    for model, rows in zip(checks, tests, strict=True):
-        logits[rows], distances[rows] = (x.numpy() for x in model(*_inputs(frames, rows)))
-    held_out = HeldOut(logits, distances, frames.grade)
-    decision = calibrate(held_out)
-    scores = held_out.scores(grades, decision)
-    if not scores.ok_share:
+    if paper:
+        trained = _train_paper(frames, cell, paper, seed, trained_on, run)
+    else:
+        trained = _train_line(frames, cell, seed, trained_on, run.progress)
+    decision = calibrate(trained.held_out)
+    scores = trained.held_out.scores(grades, decision)
+    # Hours of the paper's recipe are not thrown away; its card says that no frame will be ok.
+    if not scores.ok_share and not paper:
         raise DataError(
             f"the grades cannot be told apart: {scores.accuracy:.0%} of held-out frames were "
             f"right, and none could be called ok. Check the labels of {', '.join(grades)}"
         )
 
-    network = export(final, *_inputs(frames, parity))
+    example = frames.tensors(trained.unseen, trained.model.inputs)
+    network = export(trained.model, example)
     labels = set(data.grade.tolist())
     first = {sheet.reported(label) for label in parts[0].grade.tolist()}
     added = [grade for grade in grades if grade not in first] if len(first) > 1 else []
     card = Card(
-        recipe="line",
+        recipe=trained.recipe,
         cell=cell,
         seed=seed,
-        trained_on=torch_device,
-        validation=folds.describe(),
+        trained_on=trained_on,
+        validation=f"{trained.validation}, holding out {trained.folds.describe()}",
         scores=scores,
         set_aside=frames.set_aside,
-        confused=findings.confused_pairs(scores),
+        confused=[*confused_pairs(scores)],
         added_grades=added,
-        cost_of_added=findings.cost_of_added(added, held_out, scores),
+        cost_of_added=findings.cost_of_added(added, trained.held_out, scores),
         caveats=[
-            *findings.caveats(frames, folds, scores, decision),
+            *findings.caveats(frames, trained.folds, scores, decision),
             *findings.unused_rows(sheet, labels),
         ],
-        onnx_difference=check_parity(network, final, *_inputs(frames, parity)),
+        onnx_difference=check_parity(network, trained.model, example),
+        settings=vars(paper) if paper else {},
     )
     manifest = Manifest(
         name=name,
@@ -96,7 +108,7 @@ def train(
     return Bundle.build(manifest, network, frames.reference, sheet.with_rows_for(labels))
 
 
-def _torch_device(device: Device) -> str:
+def torch_device(device: Device) -> str:
     if device != "cpu" and torch.cuda.is_available():
         return "cuda"
     if device == "cuda":
@@ -104,8 +116,34 @@ def _torch_device(device: Device) -> str:
     return "cpu"
 
 
-def _inputs(frames: TrainingFrames, rows: Mask) -> tuple[torch.Tensor, torch.Tensor]:
-    return torch.from_numpy(frames.spectra[rows]), torch.from_numpy(frames.statistics[rows])
+def _train_paper(
+    frames: TrainingFrames, cell: Cell, settings: PaperSettings, seed: int, device: str, run: Run
+) -> _Trained:
+    """One fit, since each takes hours. Its validation frames give the scores and thresholds."""
+    folds = frames.folds(FIVE_TO_ONE)
+    validation = folds.fold == 1
+    model = fit_paper_model(frames, ~validation, validation, cell, settings, seed, device, run)
+    logits, distances = in_batches(model, frames.tensors(validation, model.inputs))
+    held_out = HeldOut(logits.numpy(), distances.numpy(), frames.grade[validation])
+    unseen = validation & (validation.cumsum() <= _PARITY_FRAMES)
+    return _Trained(model, "paper", held_out, folds, "one split of 5 to 1", unseen)
+
+
+def _train_line(
+    frames: TrainingFrames, cell: Cell, seed: int, device: str, progress: bool
+) -> _Trained:
+    """A model for each fold gives the held-out outputs. The one exported learns from every fold."""
+    folds, count = frames.folds(THIRDS), len(frames.grade)
+    tests = [folds.fold == number for number in np.unique(folds.fold)]
+    unseen = np.zeros(count, bool)
+    unseen[:: max(count // _PARITY_FRAMES, 20)] = True
+    final, *checks = _fit_all(frames, [unseen, *tests], cell, seed, device, progress)
+    logits, distances = np.empty((count, len(frames.grades))), np.empty((count, 2))
+    for model, rows in zip(checks, tests, strict=True):
+        outputs = model(**frames.tensors(rows, model.inputs))
+        logits[rows], distances[rows] = (x.numpy() for x in outputs)
+    held_out = HeldOut(logits, distances, frames.grade)
+    return _Trained(final, "line", held_out, folds, "3-fold cross-validation", unseen)
 
 
 def _fit_all(
@@ -126,27 +164,16 @@ def _fit_all(
     )
     abandoned, counting = Event(), Lock()
 
-    def on_step() -> None:
-        if abandoned.is_set():
-            raise CancelledError
-        with counting:
-            bar.update()
-
     def fit_one(number: int) -> LineModel:
         torch.set_num_threads(1)
-        rows = ~left_out[number]
-        grade, own_seed = torch.from_numpy(frames.grade[rows]), seed * len(left_out) + number
-        data = frames.data
-        along = torch.from_numpy(place_in_run(data.grade[rows], data.heat[rows], data.day[rows]))
-        return fit_line_model(
-            *_inputs(frames, rows),
-            grade,
-            along,
-            cell=cell,
-            seed=own_seed,
-            device=device,
-            on_step=on_step,
-        )
+        own_seed = seed * len(left_out) + number
+        fit = LineFit(frames, ~left_out[number], cell=cell, seed=own_seed, device=device)
+        for _ in fit.steps:
+            if abandoned.is_set():
+                raise CancelledError
+            with counting:
+                bar.update()
+        return fit.model()
 
     threads = torch.get_num_threads()
     with bar, ThreadPoolExecutor(os.cpu_count() if device == "cpu" else 1) as pool:

@@ -1,14 +1,17 @@
 """The `line` recipe: whitening, network and novelty, fitted together and served as one graph."""
 
-from collections.abc import Callable
+from copy import deepcopy
 from threading import Lock
 
 import torch
 from torch import Tensor, nn
 
+from sparkgrade.arrays import Mask
 from sparkgrade.model.manifest import Cell
+from sparkgrade.spectra.dataset import place_in_run
 from sparkgrade_training.features import Whitening, log_light
 from sparkgrade_training.fitting import fit
+from sparkgrade_training.frames import TrainingFrames
 from sparkgrade_training.network import LineNetwork
 from sparkgrade_training.novelty import GradeDistance
 
@@ -19,6 +22,7 @@ _GLOBAL_GENERATOR = Lock()
 class LineModel(nn.Module):
     """Prepared spectra and statistics in; logits and the two novelty distances out."""
 
+    inputs = ("spectrum", "statistics")
     centre: Tensor
     correction: Tensor
 
@@ -42,26 +46,34 @@ class LineModel(nn.Module):
         return logits, self.distance(centred, coordinates, logits.argmax(1))
 
 
-def fit_line_model(
-    spectra: Tensor,
-    statistics: Tensor,
-    grade: Tensor,
-    progress: Tensor,
-    *,
-    cell: Cell,
-    seed: int,
-    device: str,
-    on_step: Callable[[], object],
-) -> LineModel:
-    """`grade` numbers the frames' grades from 0, and every number occurs."""
-    features = log_light(spectra)
-    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        whitening = Whitening.fit(features, grade)
-        network = LineNetwork(cell, features.shape[1], len(whitening.grade_means), statistics)
-    centred = features.sub_(whitening.centre)
-    distance = GradeDistance(whitening, centred, grade)
-    whitened = whitening.whiten(centred)
-    del spectra, features, centred
-    fit(network, whitened, statistics, grade, progress, seed=seed, device=device, on_step=on_step)
-    return LineModel(whitening, network, distance).eval()
+class LineFit:
+    """One training of the recipe on `rows`, among which every grade occurs."""
+
+    def __init__(
+        self, frames: TrainingFrames, rows: Mask, *, cell: Cell, seed: int, device: str
+    ) -> None:
+        data, grade = frames.data, torch.from_numpy(frames.grade[rows])
+        inputs = frames.tensors(rows, LineModel.inputs)
+        features, statistics = log_light(inputs.pop("spectrum")), inputs["statistics"]
+        with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self._whitening = whitening = Whitening.fit(features, grade)
+            self._network = LineNetwork(cell, features.shape[1], len(frames.grades), statistics)
+        centred = features.sub_(whitening.centre)
+        self._distance = GradeDistance(whitening, centred, grade)
+        along = torch.from_numpy(place_in_run(data.grade[rows], data.heat[rows], data.day[rows]))
+        self.steps = fit(
+            self._network,
+            whitening.whiten(centred),
+            statistics,
+            grade,
+            along,
+            seed=seed,
+            device=device,
+        )
+        """Each one that is taken trains on one batch, and gives its loss."""
+
+    def model(self) -> LineModel:
+        """As trained so far, on the CPU."""
+        network = deepcopy(self._network).cpu().requires_grad_(False)
+        return LineModel(self._whitening, network, self._distance).eval()

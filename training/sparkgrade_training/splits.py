@@ -10,8 +10,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from sparkgrade.arrays import Floats, Indices, Texts
+from sparkgrade.spectra.dataset import place_in_run
 
-FOLDS = 3
+THIRDS = (1 / 3, 1 / 3, 1 / 3)
+FIVE_TO_ONE = (5 / 6, 1 / 6)
+"""The paper's training and validation shares."""
 
 
 @dataclass(frozen=True)
@@ -24,37 +27,28 @@ class Folds:
     """Grades that have too few of those, and are cut into blocks of consecutive frames."""
 
     def describe(self) -> str:
+        """What is kept together."""
         whole, blocks = f"whole {' and '.join(self.held_out)}", "blocks of consecutive frames"
         if not self.held_out:
-            unit = blocks
-        else:
-            unit = (
-                f"{whole} ({blocks} for {', '.join(self.in_blocks)})" if self.in_blocks else whole
-            )
-        return f"{FOLDS}-fold cross-validation, holding out {unit}"
+            return blocks
+        return f"{whole} ({blocks} for {', '.join(self.in_blocks)})" if self.in_blocks else whole
 
 
-def make_folds(grade: Texts, sample: Texts, heat: Texts, day: Texts) -> Folds:
+def make_folds(
+    grade: Texts, sample: Texts, heat: Texts, day: Texts, shares: tuple[float, ...] = THIRDS
+) -> Folds:
     """The strictest grouping that leaves every fold something of the most grades to train on."""
     groupings = {("heats", "days"): (heat, day), ("heats",): (heat,), ("days",): (day,)}
-    blocks = (place_in_run(sample) * FOLDS + 1e-9).astype(np.intp)
+    blocks = np.searchsorted(np.cumsum(shares), place_in_run(sample) + 1e-10)
     best = Folds(blocks, (), np.unique(grade).tolist())
     for held_out, labels in groupings.items():
         if not all((label != "").any() for label in labels):
             continue
-        fold = _deal(_linked(labels, sample), grade)
+        fold = _deal(_linked(labels, sample), grade, np.array(shares))
         in_blocks = [name for name in np.unique(grade).tolist() if _lopsided(fold[grade == name])]
         if len(in_blocks) < len(best.in_blocks):
             best = Folds(np.where(np.isin(grade, in_blocks), blocks, fold), held_out, in_blocks)
     return best
-
-
-def place_in_run(*labels: Texts) -> Floats:
-    """From 0 up to 1: how far along each frame is, among the frames that share all its labels."""
-    _, run, sizes = np.unique(np.stack(labels), axis=1, return_inverse=True, return_counts=True)
-    rank = np.argsort(np.argsort(run, kind="stable"))
-    place: Floats = (rank - (sizes.cumsum() - sizes)[run]) / sizes[run]
-    return place
 
 
 def _lopsided(fold: Indices) -> bool:
@@ -73,14 +67,14 @@ def _linked(labels: tuple[Texts, ...], sample: Texts) -> Indices:
     return group
 
 
-def _deal(group: Indices, grade: Texts) -> Indices:
-    """Give each group, largest first, to the fold that has least of its grades so far."""
+def _deal(group: Indices, grade: Texts, shares: Floats) -> Indices:
+    """Give each group, largest first, to the fold that has least of its share of those grades."""
     _, group = np.unique(group, return_inverse=True)
     _, number = np.unique(grade, return_inverse=True)
     content = np.zeros((group.max() + 1, number.max() + 1))
     np.add.at(content, (group, number), 1 / np.bincount(number)[number])
-    held, fold = np.zeros((FOLDS, content.shape[1])), np.zeros(len(content), np.intp)
+    held, fold = np.zeros((len(shares), content.shape[1])), np.zeros(len(content), np.intp)
     for one in np.argsort(-content.sum(axis=1), kind="stable"):
-        fold[one] = (held @ content[one] + 1e-9 * held.sum(axis=1)).argmin()
+        fold[one] = ((held @ content[one] + 1e-9 * held.sum(axis=1)) / shares).argmin()
         held[fold[one]] += content[one]
     return fold[group]

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from sparkgrade import __version__
-from sparkgrade.cli import data, demo, grading, model, plot, serve, stream, train
+from sparkgrade.cli import compare, data, demo, grading, model, plot, serve, stream, train
 from sparkgrade.errors import SparkgradeError
 
 
@@ -33,6 +33,7 @@ class _Commands(click.Group):
         serve.serve,
         train.train,
         grading.evaluate,
+        compare.compare,
         grading.classify,
         data.convert,
         plot.plot,

@@ -1,6 +1,7 @@
 """The `classify` and `evaluate` commands."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -55,21 +56,35 @@ def classify(inputs: Inputs, model: str, form: str) -> None:
 @takes_data()
 @options.model
 @click.option("--format", "form", type=click.Choice(["table", "json"]), default="table")
-def evaluate(inputs: Inputs, model: str, form: str) -> None:
+@options.report
+def evaluate(inputs: Inputs, model: str, form: str, report: Path | None) -> None:
     """Score a model on labelled spectra."""
     import msgspec
 
     from sparkgrade.evaluation import scores, text
+    from sparkgrade.evaluation.robustness import Sample
     from sparkgrade.model.classifier import Classifier
 
-    classifier = Classifier.load(model)
+    classifier, sample = Classifier.load(model), Sample()
     labels: list[str] = []
     results: list[Result] = []
+    simulated = False
     for _, spectra in inputs.graded_spectra():
+        simulated |= spectra.simulated
         labels += spectra.labels["grade"]
         results += _results(classifier, spectra)
+        if report:
+            sample.offer(classifier, spectra, results[-len(spectra.counts) :])
     inputs.report(any_read=bool(results))
     evaluation = scores.evaluate(classifier, labels, results)
     click.echo(
         msgspec.json.encode(evaluation) if form == "json" else text.evaluation_text(evaluation)
     )
+    if report:
+        from sparkgrade.evaluation.model_report import model_report
+        from sparkgrade.evaluation.page import write_report
+
+        write_report(
+            model_report(classifier, evaluation, labels, results, sample, simulated), report
+        )
+        click.echo(f"Wrote {report}", err=True)

@@ -1,6 +1,5 @@
 """The `train` command."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,6 @@ import click
 
 from sparkgrade.cli import options
 from sparkgrade.cli.inputs import Inputs, takes_data
-from sparkgrade.errors import SetupError
 
 if TYPE_CHECKING:
     from sparkgrade.model.manifest import Cell
@@ -25,19 +23,31 @@ if TYPE_CHECKING:
     help="Folder to write.",
 )
 @click.option("--cell", type=click.Choice(["gru", "lstm", "rnn"]), default="gru")
-@click.option("--recipe", type=click.Choice(["line"]), default="line", expose_value=False)
+@click.option("--recipe", type=click.Choice(["line", "paper"]), default="line")
+@click.option("--epochs", type=click.IntRange(1), help="Of the paper recipe. [default: 300]")
+@click.option("--depth", type=click.IntRange(1, 8), help="Of the paper recipe. [default: 2]")
+@click.option("--hidden", type=click.IntRange(1, 2048), help="Of the paper recipe. [default: 256]")
 @click.option("--seed", type=options.SEED, default=0)
-@click.option("--sheet", type=options.FILE, help="A grade sheet: samples, other names and groups.")
+@options.sheet
 @click.option("--device", type=options.DEVICE, default="auto")
 def train(
-    inputs: Inputs, out: Path, cell: "Cell", seed: int, sheet: Path | None, device: "Device"
+    inputs: Inputs,
+    out: Path,
+    cell: "Cell",
+    recipe: str,
+    seed: int,
+    sheet: Path | None,
+    device: "Device",
+    **sizes: int | None,
 ) -> None:
     """Train a model, check it and write it as a bundle.
 
     To add a grade, name the earlier data set or folder first and the new one after it.
     """
-    if not (find_spec("torch") and find_spec("onnx")):
-        raise SetupError("training needs the `train` extra: pip install '.[train]'")
+    given = {name: size for name, size in sizes.items() if size}
+    if given and recipe != "paper":
+        raise click.UsageError(f"--{next(iter(given))} is an option of --recipe paper")
+    options.require_training()
     from sparkgrade.evaluation.text import card_text
     from sparkgrade.model.bundle import check_replaceable
     from sparkgrade.model.grade_sheet import GradeSheet
@@ -53,10 +63,23 @@ def train(
     parts = inputs.data_sets(map(inputs.graded_spectra, [old, new] if apart else [sources]))
 
     from sparkgrade_training import pipeline
+    from sparkgrade_training.paper import checkpoints
+    from sparkgrade_training.paper.fitting import Run
+    from sparkgrade_training.paper.networks import PaperSettings
 
     name = out.resolve().name
+    run = Run(progress=True, checkpoints=out.resolve().with_name(f"{name}.checkpoints"))
+    paper = PaperSettings(**given) if recipe == "paper" else None
     bundle = pipeline.train(
-        parts, name=name, cell=cell, seed=seed, sheet=grade_sheet, device=device, progress=True
+        parts,
+        name=name,
+        cell=cell,
+        seed=seed,
+        sheet=grade_sheet,
+        device=device,
+        paper=paper,
+        run=run,
     )
     bundle.save(out)
+    checkpoints.discard(run.used)
     click.echo(f"{card_text(bundle.manifest.card)}\n\nWrote model {name} {bundle.version} to {out}")

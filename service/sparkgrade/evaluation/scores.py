@@ -11,7 +11,11 @@ from sparkgrade.model.classifier import Classifier
 from sparkgrade.model.manifest import GradeScore, Scores
 from sparkgrade.model.result import ModelName, Result
 
+Pair = tuple[str, str]
+
 _CALIBRATION_BINS = 15
+# Two grades count as confused when either is taken for the other this often.
+_CONFUSED_SHARE = 0.05
 
 
 class Evaluation(msgspec.Struct, frozen=True):
@@ -49,8 +53,22 @@ def score(grades: list[str], truth: Indices, probabilities: Floats, ok: Mask) ->
 
 def calibration_error(confidence: Floats, right: Mask) -> float:
     """The expected calibration error, over 15 bins of equal width."""
-    bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(bins))
+    return float(
+        np.abs(np.bincount(confidence_bin(confidence), confidence - right)).sum() / len(right)
+    )
+
+
+def confidence_bin(confidence: Floats) -> Indices:
+    return np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)
+
+
+def confused_pairs(scores: Scores, least_share: float = _CONFUSED_SHARE) -> dict[Pair, float]:
+    """Worst first, each with the share of one's frames that are taken for the other."""
+    grades, confusion = list(scores.grades), np.array(scores.confusion)
+    share = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
+    worse = np.triu(np.maximum(share, share.T), 1)
+    pairs = sorted(zip(*(worse >= least_share).nonzero(), strict=True), key=lambda p: -worse[p])
+    return {(grades[a], grades[b]): float(worse[a, b]) for a, b in pairs}
 
 
 def tally(pairs: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:
@@ -60,23 +78,29 @@ def tally(pairs: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:
     return counts
 
 
+def graded(
+    classifier: Classifier, labels: list[str], results: list[Result]
+) -> tuple[Indices, Floats, Mask]:
+    """The arguments of `score`, for the frames of taught grades that passed the gate."""
+    index = {grade: number for number, grade in enumerate(classifier.grades)}
+    rows = zip(map(classifier.bundle.sheet.reported, labels), results, strict=True)
+    kept = [(index[g], p, r) for g, r in rows if g in index and (p := r["probabilities"])]
+    return (
+        np.array([truth for truth, _, _ in kept], np.intp),
+        np.array([[*probabilities.values()] for _, probabilities, _ in kept]),
+        np.array([result["status"] == "ok" for _, _, result in kept]),
+    )
+
+
 def evaluate(classifier: Classifier, labels: list[str], results: list[Result]) -> Evaluation:
     """A label may be any name on the model's grade sheet."""
-    index = {grade: number for number, grade in enumerate(classifier.grades)}
     rows = list(zip(map(classifier.bundle.sheet.reported, labels), results, strict=True))
-    graded = [(index[g], p, r) for g, r in rows if g in index and (p := r["probabilities"])]
-    scores = None
-    if graded:
-        scores = score(
-            classifier.grades,
-            np.array([truth for truth, _, _ in graded]),
-            np.array([[*probabilities.values()] for _, probabilities, _ in graded]),
-            np.array([result["status"] == "ok" for _, _, result in graded]),
-        )
+    truth, probabilities, ok = graded(classifier, labels, results)
+    taught = set(classifier.grades)
     return Evaluation(
         model=classifier.name,
         frames=len(rows),
-        scores=scores,
+        scores=score(classifier.grades, truth, probabilities, ok) if len(truth) else None,
         rejected=tally((grade, r["reason"]) for grade, r in rows if r["reason"]),
-        untaught=tally((grade, r["status"]) for grade, r in rows if grade not in index),
+        untaught=tally((grade, r["status"]) for grade, r in rows if grade not in taught),
     )

@@ -8,22 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparkgrade.arrays import Array
+from sparkgrade.spectra.elements import ELEMENT_LINES_NM
 from sparkgrade.spectra.instrument import Instrument
 from sparkgrade.spectra.statistics import normalise, peak_starts
 
-ELEMENT_LINES_NM = {
-    "Al": (237.312, 260.089, 308.215, 309.271, 394.401, 396.152),
-    "Cr": (357.868, 425.433, 427.480, 428.973),
-    "Cu": (324.754, 327.396),
-    "Fe": (259.940, 358.119, 371.993, 373.486, 382.043, 404.581, 438.354),
-    "Mn": (257.610, 279.482, 403.076, 403.307, 403.449, 404.136),
-    "Mo": (202.030, 313.259, 379.825, 386.410),
-    "Ni": (341.476, 345.846, 346.165, 346.346, 349.296, 352.454),
-    "V": (292.402, 437.923, 438.998, 440.851),
-}
-"""The paper's Table 2, and the strongest lines of iron."""
-
-_CHANNEL_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+"""Told apart with any common colour blindness."""
 
 
 def draw_spectra(
@@ -41,7 +31,7 @@ def draw_spectra(
         for panel, (title, instrument, counts) in zip(panels, frames, strict=True):
             _draw_frame(panel, instrument, counts.astype(float), low, high)
             panel.set_title(title, loc="left", fontsize=9)
-        _draw_key(key, panels, low, high)
+        draw_element_key(key, panels, low, high)
         panels[-1].set(xlabel="Wavelength (nm)", xlim=(low, high))
         figure.legend(
             *panels[0].get_legend_handles_labels(),
@@ -58,7 +48,7 @@ def _draw_frame(
     nm = instrument.wavelength_nm
     shown = np.where((nm >= low) & (nm <= high), counts, np.nan)
     for number, channel in enumerate(instrument.channels):
-        colour = _CHANNEL_COLOURS[number % len(_CHANNEL_COLOURS)]
+        colour = COLOURS[number % len(COLOURS)]
         panel.plot(nm[channel], shown[channel], color=colour, lw=0.6, label=f"channel {number + 1}")
     order = instrument.stitch_order
     if np.isfinite(counts).all():
@@ -67,7 +57,7 @@ def _draw_frame(
     panel.set_ylabel("Counts")
 
 
-def _draw_key(key: Axes, panels: list[Axes], low: float, high: float) -> None:
+def draw_element_key(key: Axes, panels: Sequence[Axes], low: float, high: float) -> None:
     """A row of ticks for each element, so that no two names can overlap."""
     for row, lines in enumerate(ELEMENT_LINES_NM.values()):
         inside = [nm for nm in lines if low <= nm <= high]

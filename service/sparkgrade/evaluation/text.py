@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from sparkgrade.evaluation.figures import Report
 from sparkgrade.evaluation.scores import Evaluation
+from sparkgrade.evaluation.summary import comparison_rows
 from sparkgrade.model.manifest import Card, Scores
 
 
@@ -17,6 +19,12 @@ def evaluation_text(evaluation: Evaluation) -> str:
     if evaluation.untaught:
         parts.append(_tally("Not taught to this model, so each ok is wrong", evaluation.untaught))
     return "\n\n".join(parts)
+
+
+def comparison_text(report: Report) -> str:
+    notes = [f"{m.name}: {m.limitation}" for m in report.models if m.limitation and m.quality]
+    parts = [report.data, "\n".join(report.findings), _table(comparison_rows(report))]
+    return "\n\n".join(filter(None, [*parts, "\n".join(notes)]))
 
 
 def card_text(card: Card) -> str:

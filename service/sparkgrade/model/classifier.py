@@ -117,7 +117,7 @@ class Classifier:
         prepared = prepare(counts, self._manifest.gate, self.bundle.reference)
         rejections = prepared.rejections | rejections
         ready = perf_counter()
-        logits, distances = self._session.run(prepared.spectra, prepared.statistics)
+        logits, distances = self._session.run(prepared.feed)
         probabilities = softmax(logits, self._manifest.decision.temperature)
         done = perf_counter()
         rows = zip(

@@ -1,6 +1,6 @@
 """What a bundle's `manifest.json` holds. docs/formats.md describes it for users."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -9,6 +9,7 @@ from sparkgrade.spectra.gate import Gate
 FORMAT = 1
 
 Cell = Literal["gru", "lstm", "rnn"]
+CELLS: tuple[Cell, ...] = get_args(Cell)
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -69,6 +70,8 @@ class Card(msgspec.Struct, frozen=True):
     caveats: list[str]
     onnx_difference: float
     """The most by which ONNX Runtime and torch differed on frames that neither had seen."""
+    settings: dict[str, float] = {}
+    """Those of the `paper` recipe."""
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

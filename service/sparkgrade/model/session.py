@@ -4,15 +4,14 @@ import contextlib
 import io
 from typing import Literal
 
-import numpy as np
 import onnxruntime
 
 from sparkgrade.arrays import Floats
 from sparkgrade.errors import BundleError, SetupError
+from sparkgrade.spectra.preprocessing import Feed
 
 Device = Literal["auto", "cpu", "cuda"]
 
-INPUTS = ("spectrum", "statistics")
 OUTPUTS = ("logits", "distances")
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -32,11 +31,11 @@ class Session:
             self._session = session or _open(network, [_CPU])
         except Exception as error:  # ONNX Runtime's errors have no base class of their own.
             raise BundleError(f"ONNX Runtime cannot load the model: {error}") from None
+        self._inputs = [one.name for one in self._session.get_inputs()]
 
-    def run(self, spectra: Floats, statistics: Floats) -> list[Floats]:
-        """(frames, outputs) logits and (frames, 2) distances."""
-        feed = {"spectrum": spectra, "statistics": statistics.astype(np.float32)}
-        outputs: list[Floats] = self._session.run(OUTPUTS, feed)
+    def run(self, feed: Feed) -> list[Floats]:
+        """(frames, outputs) logits and (frames, 2) distances, from the inputs that it takes."""
+        outputs: list[Floats] = self._session.run(None, {name: feed[name] for name in self._inputs})
         return outputs
 
 

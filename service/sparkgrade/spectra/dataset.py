@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sparkgrade import limits
-from sparkgrade.arrays import Array, Texts
+from sparkgrade.arrays import Array, Floats, Texts
 from sparkgrade.errors import DataError
 from sparkgrade.files import replacing
 from sparkgrade.spectra.instrument import Instrument
@@ -63,6 +63,14 @@ class DataSet:
             np.concatenate([getattr(part, key) for part in parts]) for key in ("counts", *LABELS)
         )
         return cls(counts, parts[0].instrument, grade, heat, day, any(p.simulated for p in parts))
+
+
+def place_in_run(*labels: Array) -> Floats:
+    """From 0 up to 1: how far along each frame is, among the frames that share all its labels."""
+    _, run, sizes = np.unique(np.stack(labels), axis=1, return_inverse=True, return_counts=True)
+    rank = np.argsort(np.argsort(run, kind="stable"))
+    place: Floats = (rank - (sizes.cumsum() - sizes)[run]) / sizes[run]
+    return place
 
 
 def is_simulated(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""From raw counts to the network's two inputs. Training and serving both call this."""
+"""From raw counts to the network's inputs. Training and serving both call this."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,9 @@ from sparkgrade.spectra.instrument import Instrument
 from sparkgrade.spectra.levels import Levels, measure_levels
 from sparkgrade.spectra.statistics import normalise, peak_statistics
 
+Feed = dict[str, Floats]
+"""A network's inputs by name, each with one row a frame."""
+
 
 @dataclass(frozen=True)
 class Cleaned:
@@ -31,12 +34,22 @@ class Cleaned:
 class Prepared:
     spectra: Floats
     """(frames, stitched pixels): aligned light, each channel scaled to a mean of about 1."""
+    normalised: Floats
+    """(frames, stitched pixels): scaled to [0, 1] and not aligned, as the paper has them."""
     statistics: Floats
-    """(frames, 4), taken before alignment."""
+    """(frames, 4), of `normalised`."""
     shift_px: Floats
     """(frames, channels)."""
     rejections: dict[int, Rejection]
     """By frame. The rows of these frames are finite but mean nothing."""
+
+    @property
+    def feed(self) -> Feed:
+        return {
+            "spectrum": self.spectra,
+            "statistics": self.statistics.astype(np.float32),
+            "normalised": self.normalised,
+        }
 
 
 def clean(counts: Array, instrument: Instrument, line_sharpness: float) -> Cleaned:
@@ -66,7 +79,8 @@ def prepare(counts: Array, gate: Gate, reference: Reference) -> Prepared:
     """Preprocess (frames, pixels) of any real dtype. `counts` is left unchanged."""
     instrument = reference.instrument
     cleaned = clean(counts, instrument, gate.line_sharpness)
-    statistics = peak_statistics(normalise(instrument.stitch(cleaned.counts)))
+    normalised = normalise(instrument.stitch(cleaned.counts))
+    statistics = peak_statistics(normalised)
     aligned, shift_px, shifted = reference.align(scaled_light(cleaned, instrument))
     # Where a frame has several faults, the later one here is the cause of the earlier.
     rejections = (
@@ -75,4 +89,4 @@ def prepare(counts: Array, gate: Gate, reference: Reference) -> Prepared:
         | check_light(cleaned.levels, gate)
         | cleaned.rejections
     )
-    return Prepared(instrument.stitch(aligned), statistics, shift_px, rejections)
+    return Prepared(instrument.stitch(aligned), normalised, statistics, shift_px, rejections)

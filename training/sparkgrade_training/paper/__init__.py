@@ -1,0 +1,1 @@
+"""The paper's networks, and training them as published."""

@@ -1,0 +1,1 @@
+"""`compare`: the paper's study, on any data set."""
