@@ -9,7 +9,7 @@ demo: $(VENV)/.serving
 	$(BIN)/sparkgrade demo $(ARGS)
 
 test: $(VENV)/.developing
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

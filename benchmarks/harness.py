@@ -29,8 +29,8 @@ def clean_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 class Served:
     def __init__(self, *options: object, env: Mapping[str, str] | None = None) -> None:
         self._folder = tempfile.TemporaryDirectory()
-        self._log = Path(self._folder.name, "log")
-        self._options = ["--data-dir", self._folder.name, *map(str, options)]
+        self._log, self.data_dir = Path(self._folder.name, "log"), Path(self._folder.name, "data")
+        self._options = ["--data-dir", str(self.data_dir), *map(str, options)]
         self._env = clean_environment(env)
         self.url, self.endpoint = "http://127.0.0.1:0", "tcp://127.0.0.1:*"
         self.start()

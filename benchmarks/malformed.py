@@ -78,6 +78,8 @@ def run_schemathesis(url: str, examples: int) -> "subprocess.CompletedProcess[st
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [str(Path(sys.executable).with_name("schemathesis")), "run", f"{url}/openapi.json"]
     options = ["--checks", checks, "--max-examples", str(examples), "--seed", "1", "--no-color"]
+    # These two answer without end.
+    options += ["--exclude-path", "/v1/verdicts", "--exclude-path", "/v1/frames"]
     with tempfile.TemporaryDirectory() as folder:
         return subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
 

@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 
 import pytest
@@ -5,8 +7,12 @@ from hypothesis import settings
 
 from benchmarks.harness import SPARKGRADE, Served, clean_environment
 from sparkgrade import Classifier
-from sparkgrade.simulator.campaign import simulate
+from sparkgrade.simulator.alloys import OTHER_ALLOYS, REFERENCE_STEELS
+from sparkgrade.simulator.campaign import missed_shots, simulate
 from tests.lamp import lamp_frames
+
+# Test processes run side by side, and pools of threads that spin would only hold each other up.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,9 +43,45 @@ def frame(steels):
 
 
 @pytest.fixture(scope="session")
+def bars():
+    """30 frames of a new heat of each taught steel and of 4340, and 30 of darkness."""
+    data = simulate(
+        {**REFERENCE_STEELS, "4340": OTHER_ALLOYS["4340"]}, days=1, frames_per_heat=30, seed=78
+    )
+    by_grade = {grade: data.counts[data.grade == grade] for grade in set(data.grade.tolist())}
+    return by_grade | {"dark": missed_shots(30)}
+
+
+@pytest.fixture(scope="session")
 def served():
-    with Served("--model", "demo-gru") as service:
+    with Served("--model", "demo-gru", "--allow-simulated") as service:
         yield service
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    flags = [
+        "--disable-quic",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that can reach only loopback. A script's error or a dialog fails the test."""
+    with browser.new_context() as context:
+        tab, faults = context.new_page(), []
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        yield tab
+        assert not faults
 
 
 @pytest.fixture(scope="session")

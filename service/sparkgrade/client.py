@@ -61,6 +61,8 @@ class _Frame:
     taken_at: float
     sent_at: float | None = None
     """None while it waits for its turn on the wire."""
+    opening: _Frame | None = None
+    """For a close: the call that opened its piece."""
     reply: Reply | None = None
 
 
@@ -94,6 +96,7 @@ class Client:
         self._next_seq = 0
         self._held: deque[_Frame] = deque()
         self._unanswered: dict[int, _Frame] = {}
+        self._opening: tuple[str, _Frame] | None = None
         self._closed = False
         self._heard_at = self._newest_answered_at = self._paused_until = 0.0
         self._patience_s = resend_s
@@ -111,27 +114,53 @@ class Client:
         self._thread = threading.Thread(target=self._work, name="sparkgrade-client", daemon=True)
         self._thread.start()
 
-    def send(self, counts: ArrayLike, wavelength_nm: ArrayLike | None = None) -> int:
+    def send(
+        self, counts: ArrayLike, wavelength_nm: ArrayLike | None = None, *, piece: str | None = None
+    ) -> int:
         """Take a copy of one frame, channels side by side, and return its `seq` at once.
 
         Give `wavelength_nm` only where the pixels are not those that the model was trained on.
+        `piece` names the piece for a station that cuts its own, under a standing order.
         Raises `BufferFullError` or `ValueError` for a frame that it does not take.
         """
         fields, content = _encode(counts, wavelength_nm)
         with self._changed:
-            if self._closed:
-                raise ValueError("the client is closed")
-            if len(self._held) >= self._capacity:
-                raise BufferFullError(
-                    f"{len(self._held)} frames are held: {len(self._unanswered)} wait for the "
-                    "service, and the others for their results to be collected"
-                )
-            seq, self._next_seq = self._next_seq, self._next_seq + 1
-            parts = [json.dumps({**self._header, **fields, "seq": seq}).encode(), content]
-            self._unanswered[seq] = frame = _Frame(seq, parts, time.perf_counter())
-            self._held.append(frame)
-            self._ring()
-        return seq
+            if self._opening and piece is not None:
+                raise ValueError(f"piece {self._opening[0]!r} is open, and takes every frame")
+            if self._opening:
+                fields |= {"piece": self._opening[0], "opened": self._opening[1].seq}
+            return self._take({**fields, **_texts(piece=piece)}, content).seq
+
+    def open_piece(
+        self,
+        piece: str,
+        expected_grade: str | None = None,
+        *,
+        heat: str | None = None,
+        lot: str | None = None,
+        check_sample: bool = False,
+    ) -> int:
+        """Frames join this piece until `close_piece`. Its reply comes in order with theirs."""
+        fields = _texts(id=piece, expected_grade=expected_grade, heat=heat, lot=lot)
+        with self._changed:
+            if self._opening:
+                raise ValueError(f"piece {self._opening[0]!r} is still open")
+            self._opening = (
+                piece,
+                self._take({"op": "open", **fields, "check_sample": check_sample}),
+            )
+            return self._opening[1].seq
+
+    def close_piece(self) -> int:
+        """The reply, in order with the frames' results, is the piece with its `verdict`."""
+        with self._changed:
+            if not self._opening:
+                raise ValueError("no piece is open")
+            piece, opening = self._opening
+            span = {"first_seq": opening.seq, "last_seq": self._next_seq - 1}
+            closing = self._take({"op": "close", "id": piece, **span})
+            closing.opening, self._opening = opening, None
+            return closing.seq
 
     def receive(self, timeout_s: float | None = None) -> Reply | None:
         """The next result in order, or None if it has not come within `timeout_s`.
@@ -183,6 +212,21 @@ class Client:
         else:
             with contextlib.suppress(UnansweredError):
                 self.close(0)
+
+    def _take(self, fields: dict[str, Any], *content: bytes) -> _Frame:
+        if self._closed:
+            raise ValueError("the client is closed")
+        if len(self._held) >= self._capacity:
+            raise BufferFullError(
+                f"{len(self._held)} frames are held: {len(self._unanswered)} wait for the "
+                "service, and the others for their results to be collected"
+            )
+        seq, self._next_seq = self._next_seq, self._next_seq + 1
+        header = json.dumps({**self._header, **fields, "seq": seq}, ensure_ascii=False).encode()
+        self._unanswered[seq] = frame = _Frame(seq, [header, *content], time.perf_counter())
+        self._held.append(frame)
+        self._ring()
+        return frame
 
     def _next_is_in(self) -> bool:
         return bool(self._held) and self._held[0].reply is not None
@@ -263,9 +307,26 @@ class Client:
         self.resent += len(lost)
         with contextlib.suppress(zmq.Again):  # The next tick tries again.
             for frame in window:
+                if frame.opening and not self._ready_to_close(frame, frame.opening):
+                    return
                 if frame.sent_at is None and now >= self._paused_until:
                     self._socket.send_multipart(frame.parts, zmq.NOBLOCK)
                     frame.sent_at = now
+
+    def _ready_to_close(self, closing: _Frame, opening: _Frame) -> bool:
+        """A close names its attempt, or a piece that failed to open would get an old verdict.
+
+        What follows it waits too, so that the next piece cannot open ahead of it.
+        """
+        if opening.reply is None:
+            return False
+        closing.opening = None
+        if "error" in opening.reply:
+            self._fail(closing, **opening.reply["error"])
+            return False
+        header = {**json.loads(closing.parts[0]), "attempt": opening.reply["attempt"]}
+        closing.parts = [json.dumps(header, ensure_ascii=False).encode()]
+        return True
 
     def _fail(self, frame: _Frame, code: str, message: str) -> None:
         error = {"code": code, "message": message}

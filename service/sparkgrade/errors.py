@@ -55,6 +55,16 @@ class UnknownStationError(SparkgradeError):
     http_status = 404
 
 
+class UnknownGradeError(SparkgradeError):
+    code = "unknown_grade"
+    http_status = 422
+
+
+class NotFoundError(SparkgradeError):
+    code = "not_found"
+    http_status = 404
+
+
 class UnauthorizedError(SparkgradeError):
     code = "unauthorized"
     http_status = 401
@@ -75,6 +85,13 @@ class BusyError(SparkgradeError):
 
     code = "busy"
     http_status = 503
+
+
+class NotStoredError(SparkgradeError):
+    """The data folder is full or broken, so what was asked for does not hold."""
+
+    code = "not_stored"
+    http_status = 507
 
 
 class InternalError(SparkgradeError):

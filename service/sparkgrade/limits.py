@@ -1,4 +1,4 @@
-"""The most that is taken. docs/service.md and docs/files.md list these for users."""
+"""The most that is taken. The docs list these for users."""
 
 PIXELS = 131_072
 """In one frame: twice an echelle spectrometer's."""
@@ -23,6 +23,17 @@ WORKBOOK_CELLS = 5_000_000
 DATA_SET_BYTES = 16 * 2**30
 """Unpacked."""
 SHEET_BYTES = 32 * 2**20
+
+PIECE_FRAMES = 20_000
+"""Eleven minutes at 30 a second."""
+PIECE_RUNS = 16
+OPEN_PIECES = 100
+"""At one station."""
+SEARCH_RECORDS = 1000
+CERTIFIED = 5000
+"""Records on one certificate."""
+TAPS = 4
+"""Recorders at one station."""
 
 SENDER_QUEUE = 1024
 """Frames of one sender that wait to be graded."""

@@ -79,9 +79,11 @@ def test_the_demo_grades_a_simulated_line(run):
     done = run("demo", "--seconds", 2, *FREE_PORTS)
     lines = done.stdout.splitlines()[1:]
     assert len(lines) == 60
-    assert lines[0].split()[1:3] == ["ok", "ZBG021a"]
-    assert "no_plasma" in lines[29]
-    assert "/docs" in done.stderr
+    assert lines[1].split()[1:3] == ["ok", "ZBG021a"]
+    assert lines[31].split()[1:3] == ["PASS", "B-1,"]
+    assert lines[31].endswith("SIMULATED")
+    assert "no_plasma" in lines[32]
+    assert "Console" in done.stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals")

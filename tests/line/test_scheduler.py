@@ -5,7 +5,7 @@ import pytest
 
 from sparkgrade import limits
 from sparkgrade.errors import BusyError, InternalError
-from sparkgrade.line.scheduler import Scheduler
+from sparkgrade.line.scheduler import Scheduler, settle, unwrap
 from sparkgrade.line.station import Station, WarmModel
 from sparkgrade.model.classifier import Frame
 
@@ -21,6 +21,11 @@ class Line:
 
         for _ in range(frames):
             self.scheduler.submit(self.station, frame or self.frame, sender, 0, reply)
+
+    async def grade(self, frame):
+        future = asyncio.get_running_loop().create_future()
+        self.scheduler.submit(self.station, frame, "one", 0, settle(future))
+        return unwrap(await future)
 
 
 @pytest.fixture
@@ -75,7 +80,7 @@ def test_a_slow_model_runs_off_the_event_loop(demo, frame):
             threads.append(threading.current_thread())
             return frame[key]
 
-    result = asyncio.run(line.scheduler.grade(line.station, Frame(Watched()), "one", 0))
+    result = asyncio.run(line.grade(Frame(Watched())))
     assert result["grade"] == "ZBG217a"
     assert threads != [threading.main_thread()]
 
@@ -83,7 +88,7 @@ def test_a_slow_model_runs_off_the_event_loop(demo, frame):
 def test_a_failure_in_grading_is_answered_and_the_next_frame_is_served(line, frame):
     async def play():
         with pytest.raises(InternalError):
-            await line.scheduler.grade(line.station, Frame(frame[:7]), "one", 0)
-        return await line.scheduler.grade(line.station, line.frame, "one", 0)
+            await line.grade(Frame(frame[:7]))
+        return await line.grade(line.frame)
 
     assert asyncio.run(play())["grade"] == "ZBG217a"

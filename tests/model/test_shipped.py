@@ -1,12 +1,16 @@
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from sparkgrade import Classifier
 from sparkgrade.errors import SetupError
 from sparkgrade.model.bundle import SHIPPED, locate
+from sparkgrade.model.session import open_on_cuda
 from sparkgrade.simulator.alloys import OTHER_ALLOYS, REFERENCE_STEELS
 from sparkgrade.simulator.campaign import simulate
 
@@ -51,18 +55,46 @@ def test_no_frames_give_no_results(demo):
 
 
 def test_cuda_is_an_error_where_auto_finds_none():
-    if Classifier.load("demo-rnn", "auto").device == "cuda":
+    if Classifier.load("demo-rnn", "auto").card()["timed_ms"]:
         pytest.skip("this machine has CUDA")
     with pytest.raises(SetupError, match="CUDA is not available"):
         Classifier.load("demo-rnn", "cuda")
 
 
+def on_cuda(name):
+    try:
+        return Classifier.load(name, "cuda")
+    except SetupError:
+        pytest.skip("ONNX Runtime finds no CUDA")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", SHIPPED)
+def test_on_cuda_no_node_falls_back_to_the_cpu(name, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "run")
+    session = open_on_cuda(on_cuda(name).bundle.network, options)
+    session.run(None, {i.name: np.ones((1, i.shape[1]), np.float32) for i in session.get_inputs()})
+    events = json.loads(Path(session.end_profiling()).read_text(encoding="utf-8"))
+    nodes = [event["args"] for event in events if "provider" in event.get("args", {})]
+    # Sums on shapes stay on the CPU by design. They touch no frame, and hold only integers.
+    on_floats = [node for node in nodes if "float" in str(node["output_type_shape"])]
+    assert on_floats
+    assert [node["op_name"] for node in on_floats if "CUDA" not in node["provider"]] == []
+
+
+@pytest.mark.gpu
+def test_auto_takes_the_faster_device():
+    on_cuda("demo-gru")
+    card = Classifier.load("demo-gru", "auto").card()
+    assert set(card["timed_ms"]) == {"cpu", "cuda"}
+    assert card["device"] == min(card["timed_ms"], key=card["timed_ms"].get)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", SHIPPED)
 def test_cuda_gives_the_cpus_answers(name, steels):
-    on_gpu = Classifier.load(name, "auto")
-    if on_gpu.device != "cuda":
-        pytest.skip("ONNX Runtime finds no CUDA")
+    on_gpu = on_cuda(name)
     expected = Classifier.load(name).classify(steels.counts)
     for ours, theirs in zip(on_gpu.classify(steels.counts), expected, strict=True):
         assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-4)

@@ -1,8 +1,5 @@
 import json
-import os
-import shutil
 import socket
-import subprocess
 
 import numpy as np
 import pytest
@@ -187,17 +184,6 @@ def test_metrics_count_frames_and_resolve_a_tenth_of_a_millisecond(served, frame
     assert all(f'le="0.000{n}"' in served.http.get("/metrics").text for n in range(1, 10))
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_docs_page_renders_with_no_other_host_in_reach(served, tmp_path):
-    flags = [
-        "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-        "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--virtual-time-budget=5000",
-        f"--user-data-dir={tmp_path}", "--dump-dom",
-    ]  # fmt: skip
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    page = subprocess.run(
-        ["chromium", *flags, served.url], capture_output=True, text=True, timeout=90
-    )
-    assert "Grade many frames" in page.stdout
+def test_the_docs_page_renders_with_no_other_host_in_reach(served, page):
+    page.goto(f"{served.url}/docs")
+    assert page.get_by_text("Grade many frames").inner_text().endswith("behind the live ones")

@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 from sparkgrade.arrays import Floats, Indices, Mask
 from sparkgrade.evaluation.scores import score
 from sparkgrade.model.manifest import Decision, Scores
-from sparkgrade.model.result import judge, softmax
+from sparkgrade.model.result import PIECE_NOVELTY, judge, lead, log_evidence, softmax
 
 # The share of taught frames that is given up as `unknown`, in order to catch near neighbours.
 _FALSE_UNKNOWN = 0.02
@@ -21,6 +21,11 @@ _WRONG_SHARE = 0.005
 _WRONG_SHARE_OF_GRADE = 0.05
 # One pixel adds at most 5 to the foreign lines, and two or three must not make a frame unknown.
 _LEAST_FOREIGN_LIMIT = 20.0
+# Odds of 55 to 1: the least at which no wrong piece of a later stretch of a run got through.
+_LEAST_PIECE_LOG_ODDS = 4.0
+_PIECE_FRAMES = 10
+_PIECE_MARGIN = 0.5
+_NEVER = 1000.0
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,35 @@ def calibrate(held_out: HeldOut) -> Decision:
     overall = _least_safe(top[passing], wrong[passing], _WRONG_SHARE) if passing.any() else 1.0
     min_probability = tuple(np.maximum(by_grade, overall).tolist())
     return Decision(temperature, min_probability, tuple(distance_limit.tolist()), foreign_limit)
+
+
+def piece_log_odds(held_out: HeldOut, decision: Decision, specimen: Indices) -> tuple[float, ...]:
+    """By grade: above the odds of every held-out piece that was wrongly taken for it.
+
+    Pieces are stretches of the frames that share a number in `specimen`.
+    """
+    probabilities = softmax(held_out.logits, decision.temperature)
+    rows = zip(probabilities.tolist(), held_out.distances.tolist(), strict=True)
+    novelty = np.array([judge(*row, decision).novelty for row in rows])
+    evidence = log_evidence(probabilities)
+    needed = np.full(probabilities.shape[1], _LEAST_PIECE_LOG_ODDS)
+    right, wrong = np.zeros((2, len(needed)))
+    for number in np.unique(specimen):
+        own = np.flatnonzero(specimen == number)
+        for start in range(0, max(len(own) - _PIECE_FRAMES, 0) + 1, _PIECE_FRAMES // 2):
+            piece = own[start : start + _PIECE_FRAMES]
+            usual = float(np.median(novelty[piece]))
+            best, ahead = lead(evidence[piece].mean(axis=0), usual)
+            if usual > PIECE_NOVELTY or ahead < _LEAST_PIECE_LOG_ODDS - 1:
+                continue
+            if best == held_out.truth[piece[0]]:
+                right[best] += 1
+            else:
+                wrong[best] += 1
+                needed[best] = max(needed[best], ahead + _PIECE_MARGIN)
+    # Where many were wrong, the next wrong one may well be surer than any that was seen.
+    hopeless = (wrong > right / 3) | ((right == 0) & (np.array(decision.min_probability) >= 1))
+    return tuple(np.where(hopeless, _NEVER, needed).tolist())
 
 
 def _distance_limits(distance: Floats, best: Indices, grades: int) -> Floats:

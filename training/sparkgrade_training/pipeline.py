@@ -18,8 +18,9 @@ from sparkgrade.model.manifest import Card, Cell, Manifest
 from sparkgrade.model.session import Device
 from sparkgrade.spectra.dataset import DataSet
 from sparkgrade_training import findings
-from sparkgrade_training.calibration import HeldOut, calibrate
+from sparkgrade_training.calibration import HeldOut, calibrate, piece_log_odds
 from sparkgrade_training.export import check_parity, export
+from sparkgrade_training.features import means_by_grade
 from sparkgrade_training.fitting import step_count
 from sparkgrade_training.frames import TrainingFrames, usable_frames
 from sparkgrade_training.paper.fitting import Run, in_batches
@@ -36,6 +37,8 @@ class _Trained:
     model: LineModel | PaperModel
     recipe: str
     held_out: HeldOut
+    scored: Mask
+    """The frames that `held_out` is of."""
     folds: Folds
     validation: str
     unseen: Mask
@@ -94,8 +97,9 @@ def train(
             *findings.unused_rows(sheet, labels),
         ],
         onnx_difference=check_parity(network, trained.model, example),
-        settings=vars(paper) if paper else {},
+        settings={name: float(value) for name, value in vars(paper).items()} if paper else {},
     )
+    specimen = np.unique([data.grade, data.heat, data.day], axis=1, return_inverse=True)[1]
     manifest = Manifest(
         name=name,
         simulated=data.simulated,
@@ -103,9 +107,11 @@ def train(
         outputs=[np.unique(data.grade[frames.grade == n]).tolist() for n in range(len(grades))],
         gate=frames.gate,
         decision=decision,
+        piece_log_odds=piece_log_odds(trained.held_out, decision, specimen[trained.scored]),
         card=card,
     )
-    return Bundle.build(manifest, network, frames.reference, sheet.with_rows_for(labels))
+    means = means_by_grade(*map(torch.from_numpy, (frames.feed["spectrum"], frames.grade))).numpy()
+    return Bundle.build(manifest, network, frames.reference, means, sheet.with_rows_for(labels))
 
 
 def torch_device(device: Device) -> str:
@@ -126,7 +132,7 @@ def _train_paper(
     logits, distances = in_batches(model, frames.tensors(validation, model.inputs))
     held_out = HeldOut(logits.numpy(), distances.numpy(), frames.grade[validation])
     unseen = validation & (validation.cumsum() <= _PARITY_FRAMES)
-    return _Trained(model, "paper", held_out, folds, "one split of 5 to 1", unseen)
+    return _Trained(model, "paper", held_out, validation, folds, "one split of 5 to 1", unseen)
 
 
 def _train_line(
@@ -143,7 +149,9 @@ def _train_line(
         outputs = model(**frames.tensors(rows, model.inputs))
         logits[rows], distances[rows] = (x.numpy() for x in outputs)
     held_out = HeldOut(logits, distances, frames.grade)
-    return _Trained(final, "line", held_out, folds, "3-fold cross-validation", unseen)
+    return _Trained(
+        final, "line", held_out, folds.fold >= 0, folds, "3-fold cross-validation", unseen
+    )
 
 
 def _fit_all(

@@ -75,6 +75,7 @@ def _deal(group: Indices, grade: Texts, shares: Floats) -> Indices:
     np.add.at(content, (group, number), 1 / np.bincount(number)[number])
     held, fold = np.zeros((len(shares), content.shape[1])), np.zeros(len(content), np.intp)
     for one in np.argsort(-content.sum(axis=1), kind="stable"):
-        fold[one] = ((held @ content[one] + 1e-9 * held.sum(axis=1)) / shares).argmin()
+        halfway = (held + content[one] / 2) @ content[one] + 1e-9 * held.sum(axis=1)
+        fold[one] = (halfway / shares).argmin()
         held[fold[one]] += content[one]
     return fold[group]

@@ -8,7 +8,19 @@ from typing import Any
 import click
 
 from sparkgrade import __version__
-from sparkgrade.cli import compare, data, demo, grading, model, plot, serve, stream, train
+from sparkgrade.cli import (
+    compare,
+    data,
+    demo,
+    grading,
+    model,
+    plot,
+    record,
+    records,
+    serve,
+    stream,
+    train,
+)
 from sparkgrade.errors import SparkgradeError
 
 
@@ -40,6 +52,8 @@ class _Commands(click.Group):
         data.simulate,
         stream.stream,
         model.model,
+        record.record,
+        records.records,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

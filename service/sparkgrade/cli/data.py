@@ -9,19 +9,9 @@ from sparkgrade.cli.inputs import Inputs, takes_data
 from sparkgrade.errors import DataError
 
 
-def _ends_in_npz(_: click.Context, __: click.Parameter, out: Path) -> Path:
-    # A forgotten OUT must not make the last spectrum file the one that is written to.
-    if out.suffix.lower() != ".npz":
-        raise click.BadParameter(f"{out} must end in .npz")
-    return out
-
-
-_out = click.argument("out", type=click.Path(dir_okay=False, path_type=Path), callback=_ends_in_npz)
-
-
 @click.command()
 @takes_data()
-@_out
+@options.data_set_out
 @click.option("--force", is_flag=True, help="Overwrite OUT.")
 def convert(inputs: Inputs, out: Path, force: bool) -> None:
     """Turn spectrum files into OUT, a .npz data set."""
@@ -35,7 +25,7 @@ def convert(inputs: Inputs, out: Path, force: bool) -> None:
 
 
 @click.command()
-@_out
+@options.data_set_out
 @click.option(
     "--alloy",
     "alloys",

@@ -47,11 +47,11 @@ class Inputs:
                 )
 
     def data_sets(self, parts: "Iterable[Iterator[tuple[Source, Spectra]]]") -> "list[DataSet]":
-        from sparkgrade.readers.gathering import gather
+        from sparkgrade.readers.gathering import gather, on_one_axis
 
         gathered = [data for read in parts if (data := gather(self.reader, read)) is not None]
         self.report(any_read=bool(gathered))
-        return gathered
+        return on_one_axis(gathered)
 
     def report(self, any_read: bool = True) -> None:
         """List every file that could not be read, and fail unless the user allowed for them."""
@@ -69,13 +69,6 @@ class Inputs:
             click.echo(f"Left out {count}.", err=True)
 
 
-def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    try:
-        return tuple(map(int, text.split(","))) if text else None
-    except ValueError:
-        raise click.BadParameter("expected pixels by channel, such as 2048,2048,2048") from None
-
-
 _OPTIONS = (
     click.option("--labels", type=options.FILE, help="A CSV sheet: file, grade, heat, day."),
     click.option(
@@ -85,7 +78,7 @@ _OPTIONS = (
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="Where it is ambiguous."),
     click.option("--layout", type=click.Choice(["columns", "rows"]), help="Which way spectra run."),
     click.option("--worksheet", help="Of a workbook with spectra on several."),
-    click.option("--channels", callback=_sizes, metavar="N,N,...", help="Pixels in each channel."),
+    options.channels,
     click.option(
         "--channel-tags",
         metavar="TAG,TAG,...",

@@ -12,6 +12,7 @@ from sparkgrade.text import as_text
 Row = Mapping[str, Any]
 
 _STATISTICS = ("peak_count", "peak_mean", "mean", "std")
+_ORDER = ("expected_grade", "heat", "lot")
 TABLE_HEADER = f"{'status':<10} {'grade':<12} {'probability':>11} {'novelty':>7} {'ms':>7}  detail"
 
 
@@ -19,6 +20,10 @@ def table_line(row: Row) -> str:
     """One result or error, under `TABLE_HEADER`. The time is the round trip where there was one."""
     if "error" in row:
         return f"{'error':<10} {row['error']['code']}: {row['error']['message']}"
+    if "verdict" in row:
+        return piece_line(row)
+    if row["status"] == "recorded":
+        return f"recorded   {row['reason'] or ''}".rstrip()
     probability = novelty = "-"
     if row["probabilities"]:
         probability, novelty = f"{max(row['probabilities'].values()):.4f}", f"{row['novelty']:.2f}"
@@ -31,7 +36,22 @@ def table_line(row: Row) -> str:
     ).rstrip()
 
 
-def write_json_line(row: Row) -> None:
+def piece_line(record: Row) -> str:
+    notes = (
+        f"{record['id']}, attempt {record['attempt']}",
+        *(f"{key.replace('_', ' ')} {record[key]}" for key in _ORDER if record[key]),
+        record["detail"],
+        record["caveat"],
+        *(record["why"][:1] if record["verdict"] == "fail" else ()),
+        record["suspect"] and "SUSPECT",
+        record["model"]["simulated"] and "SIMULATED",
+    )
+    line = f"{(record['verdict'] or 'open').upper():<10} {'; '.join(filter(None, notes))}"
+    # A scanned name must not be able to steer the terminal.
+    return "".join(letter if letter.isprintable() else "?" for letter in line)
+
+
+def write_json_line(row: object) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(row) + b"\n")
 
 

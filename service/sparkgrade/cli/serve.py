@@ -14,8 +14,11 @@ from sparkgrade.cli import options
 @click.option("--port", type=int, help="0 takes a free one. [default: 8000]")
 @click.option("--zmq", metavar="ENDPOINT", help="[default: tcp://127.0.0.1:5555]")
 @click.option("--device", type=options.DEVICE, help="[default: auto]")
-@click.option("--data-dir", metavar="FOLDER", help="Where swapped models are kept.")
-@click.option("--config", type=options.FILE, envvar="SPARKGRADE_CONFIG", help="A TOML file.")
+@click.option("--data-dir", metavar="FOLDER", help="Where records and swapped models are kept.")
+@click.option(
+    "--allow-simulated", is_flag=True, default=None, help="Let a simulated model give verdicts."
+)
+@options.config
 @click.option("--tls-cert", metavar="FILE", help="Serve HTTPS with this PEM certificate.")
 @click.option("--tls-key", metavar="FILE", help="Its private key.")
 @click.option("--curve-key", metavar="FILE", help="Encrypt ZeroMQ with this .key_secret file.")

@@ -1,7 +1,7 @@
 """The `train` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -44,7 +44,7 @@ def train(
 
     To add a grade, name the earlier data set or folder first and the new one after it.
     """
-    given = {name: size for name, size in sizes.items() if size}
+    given: dict[str, Any] = {name: size for name, size in sizes.items() if size}
     if given and recipe != "paper":
         raise click.UsageError(f"--{next(iter(given))} is an option of --recipe paper")
     options.require_training()

@@ -34,13 +34,19 @@ def _styles(names: Sequence[str]) -> dict[str, dict[str, Any]]:
 def _legend(figure: Figure, panel: Axes, marker_scale: float = 1) -> None:
     lines = [line for line in panel.lines if line.get_gid()]
     names = [line.get_gid() or "" for line in lines]
-    figure.legend(lines, names, loc="outside lower center", ncols=7, frameon=False, markerscale=marker_scale)
+    figure.legend(
+        lines, names, loc="outside lower center", ncols=7, frameon=False, markerscale=marker_scale
+    )
 
 
 def roc_curves(qualities: dict[str, Quality]) -> Figure:
     figure, panels = _grid(len(qualities), *((4, 2.6) if len(qualities) > 1 else (2, 4)))
     for panel, (name, quality) in zip(panels, qualities.items(), strict=True):
-        inset = panel.inset_axes((0.5, 0.42, 0.46, 0.42), xlim=(-0.002, 0.05), ylim=(0.8, 1.01))
+        # From where the weakest grade stands at a false positive rate of 1 %.
+        lines = (quality.micro_roc, *quality.roc.values())
+        span = max(1 - min(float(np.interp(0.01, line.x, line.y)) for line in lines), 0.1)
+        inset = panel.inset_axes((0.54, 0.4, 0.42, 0.38), facecolor=(1, 1, 1, 0.8))
+        inset.set(xlim=(-0.002, 0.05), ylim=(1 - span, 1 + span / 20))
         worst = sorted(quality.auc, key=quality.auc.__getitem__)[:_NAMED_GRADES]
         for axes in (inset, panel):
             for line in quality.roc.values():
@@ -112,7 +118,7 @@ def training_curves(models: list[ModelFigures]) -> Figure:
             axes.plot(epochs, [getattr(p, key) for p in model.history], c=c, ls=s, label=label)[0]
             for axes, key, label, c, s in series
         ]
-        panel.set(title=model.name, ylim=(0, None))
+        panel.set(title=model.name, ylim=(0, 1.08 * panel.get_ylim()[1]))
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         scores.set_ylim(0, 1.02)
         scores.yaxis.set_major_formatter(PercentFormatter(1))

@@ -20,7 +20,12 @@ from sparkgrade.pages import render
 T = TypeVar("T", bound=Sized)
 
 # The browser sets the text, so any script shows; a dollar sign in a name is not mathematics.
-_STYLE: dict[Any, Any] = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 8.5, "axes.titlesize": 9.5}
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 8.5,
+    "axes.titlesize": 9.5,
+}
 
 
 def write_report(report: Report, path: Path) -> None:

@@ -25,7 +25,7 @@ def confusions(scores: Scores) -> str:
 def comparison_rows(report: Report) -> list[tuple[str, ...]]:
     """The heading, then one row a model."""
     other = (f"accuracy, {report.other_split}",) if report.other_split else ()
-    heading = ("model", "accuracy %", "macro F1 %", "micro AUC", "macro AUC", "training s")
+    heading = ("model", "accuracy %", "macro F1 %", "micro AUC", "macro AUC", "s to train")
     rows = [(*heading, "ms a frame", "MB", *other)]
     for model in report.models:
         rows.append((*_cells(model), *(percent(model.other_split) for _ in other)))

@@ -1,17 +1,16 @@
 """Which model each station serves: changing it without a stop, and remembering the choice."""
 
 import asyncio
-import contextlib
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import filelock
 import msgspec
 
-from sparkgrade.errors import BundleError, ConflictError, InternalError, SetupError
+from sparkgrade.errors import BundleError, ConflictError, NotStoredError, SetupError
 from sparkgrade.files import replacing
+from sparkgrade.line.data_folder import DataFolder
 from sparkgrade.line.station import Station, WarmModel
 from sparkgrade.model.bundle import Bundle
 from sparkgrade.model.session import Device
@@ -35,11 +34,16 @@ class _Choice(msgspec.Struct, frozen=True):
 class ModelKeeper:
     """Opens the stations, and is the only one to change their models."""
 
-    def __init__(self, configured: Mapping[str, str], device: Device, data_dir: Path) -> None:
+    def __init__(
+        self,
+        configured: Mapping[str, str],
+        device: Device,
+        data: DataFolder,
+        on_change: Callable[[Station], object],
+    ) -> None:
         self._device: Device = device
-        self._folder = data_dir / "models"
+        self._data, self._folder, self._on_change = data, data.path / "models", on_change
         self._lock = asyncio.Lock()
-        self._claim = filelock.FileLock(self._folder / "lock", blocking=False, thread_local=False)
         self._choices: dict[str, _Choice] = {}
         self.stations = {name: self._open(name, model) for name, model in configured.items()}
 
@@ -71,18 +75,16 @@ class ModelKeeper:
         try:
             await asyncio.to_thread(self._store, station, bundle, choice)
         except OSError as error:
-            raise InternalError(
+            raise NotStoredError(
                 f"the choice cannot be stored in {self._folder} ({error.strerror}), so the model "
                 "was not changed; check --data-dir"
             ) from None
         self._choices[station.name], station.model = choice, model
+        self._on_change(station)
         log.info("model changed", extra={"station": station.name, "model": model.classifier.name})
 
     def _store(self, station: Station, bundle: Bundle, choice: _Choice) -> None:
-        if not self._owns_folder():
-            raise ConflictError(
-                f"another service uses {self._folder}; give this one its own --data-dir"
-            )
+        self._data.check_writable()
         # Copies, because training again may overwrite the folders that the bundles came from.
         folder, serving = self._folder / station.name, station.classifier.bundle
         if not (folder / serving.version).exists():
@@ -93,13 +95,6 @@ class ModelKeeper:
         for copy in folder.glob("[0-9a-f]" * len(bundle.version)):
             if copy.name not in choice.history:
                 shutil.rmtree(copy, ignore_errors=True)
-
-    def _owns_folder(self) -> bool:
-        """A second service on this machine, started to try something, must not undo a choice."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with contextlib.suppress(filelock.Timeout):
-            self._claim.acquire()
-        return self._claim.is_locked
 
     def _open(self, name: str, model: str) -> Station:
         bundle, path = Bundle.load(model), self._folder / name / "choice.json"
@@ -118,9 +113,9 @@ class ModelKeeper:
 
     def _stored_choice(self, path: Path, configured: str) -> _Choice:
         if path.exists():
-            ours, stored = self._owns_folder(), msgspec.json.decode(path.read_bytes(), type=_Choice)
+            stored = msgspec.json.decode(path.read_bytes(), type=_Choice)
             if stored.configured == configured:
                 return stored
-            if ours:
+            if not self._data.refusal:
                 path.unlink()
         return _Choice(configured, (configured,))

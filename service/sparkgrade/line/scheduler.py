@@ -49,21 +49,13 @@ class Scheduler:
         self.check_accepting()
         self._queues[station].add_live(sender, _Job(frame, received_at, reply))
 
-    async def grade(
-        self, station: Station, frame: Frame, sender: Hashable, received_at: float
-    ) -> Result:
-        """`submit`, for a caller that waits."""
-        future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self.submit(station, frame, sender, received_at, _settle(future))
-        return _unwrap(await future)
-
     async def grade_bulk(self, station: Station, frames: list[Frame]) -> list[Result]:
         """Grade a slice of an upload, behind the live frames."""
         loop, now = asyncio.get_running_loop(), perf_counter()
         futures: list[asyncio.Future[Answer]] = [loop.create_future() for _ in frames]
-        jobs = (_Job(f, now, _settle(future)) for f, future in zip(frames, futures, strict=True))
+        jobs = (_Job(f, now, settle(future)) for f, future in zip(frames, futures, strict=True))
         self._queues[station].add_bulk(jobs)
-        return [_unwrap(await future) for future in futures]
+        return [unwrap(await future) for future in futures]
 
     def check_accepting(self) -> None:
         if not self.accepting:
@@ -82,11 +74,11 @@ class Scheduler:
             queue.refuse_live(BusyError("the service has stopped; send it again"))
 
 
-def _settle(future: asyncio.Future[Answer]) -> Reply:
+def settle(future: asyncio.Future[Answer]) -> Reply:
     return lambda answer: None if future.done() else future.set_result(answer)
 
 
-def _unwrap(answer: Answer) -> Result:
+def unwrap(answer: Answer) -> Result:
     if isinstance(answer, SparkgradeError):
         raise answer
     return answer

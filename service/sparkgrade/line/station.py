@@ -1,13 +1,16 @@
 """One spectrometer on the line, and the model that grades its frames."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from sparkgrade.arrays import Array
 from sparkgrade.errors import UnknownStationError
 from sparkgrade.line.sequence import SequenceCounter
 from sparkgrade.model.bundle import Bundle
 from sparkgrade.model.classifier import Classifier, Frame
+from sparkgrade.model.result import Result
 from sparkgrade.model.session import Device
 
 DEFAULT_STATION = "default"
@@ -36,6 +39,13 @@ class WarmModel:
         return cls(classifier, min(times_s))
 
 
+class Graded(NamedTuple):
+    pixels: Array
+    result: Result
+    at: float
+    """By the monotonic clock."""
+
+
 @dataclass(eq=False)
 class Station:
     name: str
@@ -43,6 +53,10 @@ class Station:
     sequence: SequenceCounter = field(default_factory=SequenceCounter)
     last_frame_at: float = 0.0
     """Unix time; zero before the first frame."""
+    latest: Graded | None = None
+    graded: int = 0
+    taps: list[Callable[[Array], object]] = field(default_factory=list)
+    """Each is given the pixels of every live frame."""
 
     @property
     def classifier(self) -> Classifier:

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from sparkgrade.arrays import Floats
 from sparkgrade.errors import BundleError, DataError
 from sparkgrade.files import draft_beside, replacing
 from sparkgrade.model.grade_sheet import GradeSheet
@@ -33,14 +34,20 @@ class Bundle:
 
     @classmethod
     def build(
-        cls, manifest: Manifest, network: bytes, reference: Reference, sheet: GradeSheet
+        cls,
+        manifest: Manifest,
+        network: bytes,
+        reference: Reference,
+        grade_spectra: Floats,
+        sheet: GradeSheet,
     ) -> "Bundle":
         buffer = io.BytesIO()
-        np.savez(
+        np.savez_compressed(
             buffer,
             wavelength_nm=reference.instrument.wavelength_nm,
             reference_lines=reference.lines,
             usual_match=reference.usual_match,
+            grade_spectra=grade_spectra.clip(-6e4, 6e4).astype(np.float16),
         )
         arrays = buffer.getvalue()
         checksum = _checksum(msgspec.json.encode(manifest), network, arrays)
@@ -121,6 +128,13 @@ class Bundle:
         with np.load(io.BytesIO(self.arrays)) as arrays:
             instrument = Instrument(arrays["wavelength_nm"], self.manifest.channel_pixels)
             return Reference(instrument, arrays["reference_lines"], arrays["usual_match"])
+
+    @cached_property
+    def grade_spectra(self) -> Floats:
+        """(grades, stitched pixels): the mean of each grade's prepared training frames."""
+        with np.load(io.BytesIO(self.arrays)) as arrays:
+            spectra: Floats = arrays["grade_spectra"].astype(np.float32)
+        return spectra
 
     @cached_property
     def grades(self) -> list[str]:

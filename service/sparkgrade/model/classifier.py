@@ -45,13 +45,20 @@ class Classifier:
             name=manifest.name, version=bundle.version, simulated=manifest.simulated
         )
         self._session = Session(bundle.network, device)
-        self.device = self._session.device
         self._caveats = [bundle.sheet.caveat(grade) for grade in self.grades]
 
     @classmethod
     def load(cls, model: str | Path, device: Device = "cpu") -> "Classifier":
         """Load a bundle folder, or a shipped model by its name."""
         return cls(Bundle.load(model), device)
+
+    @property
+    def device(self) -> Device:
+        return self._session.device
+
+    @property
+    def cuda_lost(self) -> bool:
+        return self._session.cuda_lost
 
     def classify(self, counts: ArrayLike, wavelength_nm: ArrayLike | None = None) -> list[Result]:
         """One result for each row of (frames, pixels), with the channels side by side.
@@ -87,6 +94,7 @@ class Classifier:
         return {
             **self.name,
             "device": self.device,
+            "timed_ms": self._session.timed_ms,
             "grades": self.grades,
             "other_names": {g: names for g in self.grades if (names := sheet.other_names(g))},
             "grade_caveats": {g: caveat for g in self.grades if (caveat := sheet.caveat(g))},
@@ -94,6 +102,7 @@ class Classifier:
             "channel_nm": [nm[c][[0, -1]].tolist() for c in self.instrument.channels],
             "gate": msgspec.to_builtins(self._manifest.gate),
             "decision": msgspec.to_builtins(self._manifest.decision),
+            "piece_log_odds": list(self._manifest.piece_log_odds),
             **msgspec.to_builtins(self._manifest.card),
         }
 

@@ -85,4 +85,6 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """For each output of the network, the training labels that it was taught from."""
     gate: Gate
     decision: Decision
+    piece_log_odds: tuple[float, ...]
+    """By grade. How far a piece's mean evidence must put it ahead of every other grade."""
     card: Card

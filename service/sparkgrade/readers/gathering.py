@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
@@ -47,6 +48,21 @@ def gather(reader: Reader, read: Iterator[tuple[Source, Spectra]]) -> DataSet | 
             texts += spectra.labels[kind]
     counts = np.frombuffer(buffer, np.float32).reshape(-1, instrument.pixels)
     return _data_set(counts, instrument, labels, simulated)
+
+
+def on_one_axis(parts: list[DataSet]) -> list[DataSet]:
+    """Data sets on the pixels of the first, as the files within one are."""
+    instrument, moved = parts[0].instrument, []
+    for number, part in enumerate(parts, 1):
+        try:
+            counts = on_pixels_of(instrument, Spectra(part.counts, part.instrument, []))
+        except DataError:
+            raise DataError(
+                f"data set {number} is from another instrument ({part.instrument}) than the "
+                f"first ({instrument})"
+            ) from None
+        moved.append(replace(part, counts=counts, instrument=instrument))
+    return moved
 
 
 def _data_set(

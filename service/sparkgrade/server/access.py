@@ -5,11 +5,11 @@ from hmac import compare_digest
 from pydantic import SecretStr
 
 from sparkgrade.errors import ForbiddenError, UnauthorizedError
-from sparkgrade.server.settings import Settings, is_loopback
+from sparkgrade.server.settings import Listening, is_loopback
 
 
 class Access:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Listening) -> None:
         self._token, self._admin_token = _bytes(settings.token), _bytes(settings.admin_token)
 
     def check_sender(self, token: str | None) -> None:

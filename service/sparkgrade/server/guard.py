@@ -17,7 +17,9 @@ log = logging.getLogger(__name__)
 ASSETS = "/assets"
 PROBES = ("/healthz", "/readyz")
 
-_OPEN = (*PROBES, "/", "/docs", "/openapi.json")
+CONSOLE_FILES = ("/console.css", "/console.js")
+
+_OPEN = (*PROBES, *CONSOLE_FILES, "/", "/docs", "/openapi.json")
 _HEADERS: dict[type[SparkgradeError], dict[str, str]] = {
     BusyError: {"Retry-After": "1"},
     UnauthorizedError: {"WWW-Authenticate": "Bearer"},

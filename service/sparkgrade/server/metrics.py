@@ -1,110 +1,181 @@
 """What Prometheus sees. Every label comes from the configuration or a model, never a sender."""
 
-from collections.abc import Iterator, Mapping
-from functools import cache
+import contextlib
+import shutil
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import get_args
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-    generate_latest,
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
 )
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from sparkgrade.errors import SparkgradeError
-from sparkgrade.line.scheduler import Scheduler
+from sparkgrade.line.line import Line
 from sparkgrade.line.station import Station
-from sparkgrade.model.result import Result
+from sparkgrade.model.result import Result, Status
+from sparkgrade.pieces.record import VERDICTS, CheckStatus
+from sparkgrade.spectra.gate import Reason
 
-_BUCKETS_MS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.5, 2, 3, 5, 10, 20, 33, 100,
-               300, 1000)  # fmt: skip
-_STAGES = ("queue", "preprocess", "inference", "total")
 BULK = "batch"
+
+_LATENCY_MS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.5, 2, 3, 5, 10, 20, 33, 100,
+               300, 1000)  # fmt: skip
+_CONFIDENCE = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 1)
+_STAGES = ("queue", "preprocess", "inference", "total")
+_TRANSPORTS = ("zmq", "rest")
+
+Labels = tuple[str, ...]
+
+
+class _Buckets:
+    """All counting is on the event loop, so it can do without the client library's locks."""
+
+    def __init__(self, edges: Sequence[float], unit: float = 1) -> None:
+        self._edges, self._unit = edges, unit
+        self._counts, self._sum = [0] * (len(edges) + 1), 0.0
+
+    def observe(self, value: float) -> None:
+        self._counts[bisect_left(self._edges, value)] += 1
+        self._sum += value
+
+    def add_to(self, family: HistogramMetricFamily, *labels: str) -> None:
+        edges = [*(str(round(edge * self._unit, 5)) for edge in self._edges), "+Inf"]
+        buckets = list(zip(edges, accumulate(self._counts), strict=True))
+        family.add_metric(labels, buckets, self._sum * self._unit)
 
 
 class Metrics:
-    def __init__(self, stations: Mapping[str, Station], scheduler: Scheduler) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._stations, self._scheduler = stations, scheduler
-        self._registry = registry = CollectorRegistry()
-        self._shift_px: dict[str, list[float]] = {}
-
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(f"sparkgrade_{name}", text, labels, registry=registry)
-
-        frames = counter("frames", "Frames answered", "station", "transport", "status", "grade")
-        self._frames = cache(frames.labels)
-        self._rejected = counter("rejected", "Frames that the gate rejected", "station", "reason")
-        self._errors = cache(counter("errors", "Errors answered", "transport", "code").labels)
-        self.undelivered = counter("undelivered", "ZeroMQ replies that no sender was there to take")
-        latency = Histogram(
-            "sparkgrade_latency_seconds",
-            "Time that live frames spent in each stage",
-            ["station", "stage"],
-            buckets=[round(ms / 1e3, 5) for ms in _BUCKETS_MS],
-            registry=registry,
+    def __init__(self, line: Line) -> None:
+        self._line, names = line, line.stations
+        # Series start at zero: Prometheus cannot see the rise of one that appears with a count.
+        self._frames: Counter[Labels] = Counter(
+            {(n, t, s, ""): 0 for n in names for t in _TRANSPORTS for s in get_args(Status)[1:]}
         )
-        self._stages = {name: [latency.labels(name, s) for s in _STAGES] for name in stations}
-        ProcessCollector(registry=registry)
-        registry.register(self)
+        self._rejected: Counter[Labels] = Counter(
+            {(name, reason): 0 for name in names for reason in get_args(Reason)}
+        )
+        self._errors: Counter[Labels] = Counter(
+            {(transport, code): 0 for transport in _TRANSPORTS for code in ("busy", "internal")}
+        )
+        self._undelivered = 0
+        self._latency = {n: {s: _Buckets(_LATENCY_MS, 1e-3) for s in _STAGES} for n in names}
+        self._confidence = {name: _Buckets(_CONFIDENCE) for name in names}
+        self._shift_px: dict[str, list[float]] = {}
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
 
     def count_result(self, station: Station, transport: str, result: Result) -> None:
-        self._frames(station.name, transport, result["status"], result["grade"] or "").inc()
+        name, status = station.name, result["status"]
+        self._frames[name, transport, status, result["grade"] or ""] += 1
         # An upload says nothing of how the line and its spectrometer are doing now.
         if transport == BULK:
             return
         if result["reason"]:
-            self._rejected.labels(station.name, result["reason"]).inc()
-        if result["shift_px"] and result["status"] != "unknown":
-            self._shift_px[station.name] = result["shift_px"]
+            self._rejected[name, result["reason"]] += 1
+        if status != "unknown":
+            if result["shift_px"]:
+                self._shift_px[name] = result["shift_px"]
+            if result["probabilities"]:
+                self._confidence[name].observe(max(result["probabilities"].values()))
         latency_ms = result["latency_ms"]
-        for stage, histogram in zip(_STAGES, self._stages[station.name], strict=True):
-            histogram.observe(latency_ms[stage] / 1e3)  # type: ignore[literal-required]
+        for stage, buckets in self._latency[name].items():
+            buckets.observe(latency_ms[stage])  # type: ignore[literal-required]
 
     def count_error(self, transport: str, error: SparkgradeError) -> None:
-        self._errors(transport, error.code).inc()
+        self._errors[transport, error.code] += 1
+
+    def count_undelivered(self) -> None:
+        self._undelivered += 1
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        """The figures that are read from the stations at each scrape."""
-        by_station = (
-            (CounterMetricFamily, "gaps", "Frames passed over in seq", lambda s: s.sequence.gaps),
-            (
-                CounterMetricFamily,
-                "late",
-                "Frames that came out of order",
-                lambda s: s.sequence.late,
-            ),
-            (CounterMetricFamily, "repeats", "Frames sent again", lambda s: s.sequence.repeats),
-            (GaugeMetricFamily, "queue_frames", "Live frames waiting", self._scheduler.waiting),
-            (
-                GaugeMetricFamily,
-                "last_frame_timestamp_seconds",
-                "When the last live frame came; 0 before the first",
-                lambda s: s.last_frame_at,
-            ),
+        yield from self._of_frames()
+        yield from self._of_stations()
+        yield from self._of_pieces()
+
+    def _of_frames(self) -> Iterator[Metric]:
+        frames = self._frames.items()
+        yield _counter("frames", "Frames answered", "station transport status grade", frames)
+        yield _counter("rejected", "Live frames rejected", "station reason", self._rejected.items())
+        yield _counter("errors", "Errors answered", "transport code", self._errors.items())
+        yield _counter("undelivered", "Replies that nobody took", "", [((), self._undelivered)])
+        latency = HistogramMetricFamily(
+            "sparkgrade_latency_seconds", "Of live frames", labels=["station", "stage"]
         )
-        for kind, name, text, read in by_station:
-            family = kind(f"sparkgrade_{name}", text, labels=["station"])
-            for station in self._stations.values():
-                family.add_metric([station.name], read(station))
-            yield family
-        shift = GaugeMetricFamily(
-            "sparkgrade_shift_px", "Drift in the last live frame", labels=["station", "channel"]
+        confidence = HistogramMetricFamily(
+            "sparkgrade_confidence", "Best probability of live frames", labels=["station"]
         )
-        model = GaugeMetricFamily(
-            "sparkgrade_model_info",
-            "The model that a station serves",
-            labels=["station", "name", "version", "simulated", "device"],
+        for name, stages in self._latency.items():
+            self._confidence[name].add_to(confidence, name)
+            for stage, buckets in stages.items():
+                buckets.add_to(latency, name, stage)
+        yield from (latency, confidence)
+        shifts = (
+            ((name, str(channel)), shift_px)
+            for name, channels in self._shift_px.items()
+            for channel, shift_px in enumerate(channels, 1)
         )
-        for name, station in self._stations.items():
-            for channel, shift_px in enumerate(self._shift_px.get(name, ()), 1):
-                shift.add_metric([name, str(channel)], shift_px)
-            served = station.classifier.name
-            labels = [served["name"], served["version"], str(served["simulated"]).lower()]
-            model.add_metric([name, *labels, station.classifier.device], 1)
-        yield from (shift, model)
+        yield _gauge("shift_px", "Drift in the last live frame", "station channel", shifts)
+
+    def _of_stations(self) -> Iterator[Metric]:
+        stations = self._line.stations
+        figures: tuple[tuple[Callable[..., Metric], str, str, Callable[[Station], float]], ...] = (
+            (_counter, "gaps", "Frames passed over in seq", lambda s: s.sequence.gaps),
+            (_counter, "late", "Frames that came out of order", lambda s: s.sequence.late),
+            (_counter, "repeats", "Frames sent again", lambda s: s.sequence.repeats),
+            (_gauge, "queue_frames", "Live frames waiting", self._line.scheduler.waiting),
+            (_gauge, "last_frame_timestamp_seconds", "0 before any", lambda s: s.last_frame_at),
+            (_gauge, "cuda_lost", "1 once CUDA has failed", lambda s: s.classifier.cuda_lost),
+        )
+        for kind, name, text, read in figures:
+            yield kind(name, text, "station", (((n,), read(s)) for n, s in stations.items()))
+        models = (
+            ((name, m["name"], m["version"], str(m["simulated"]).lower(), s.classifier.device), 1)
+            for name, s in stations.items()
+            for m in [s.classifier.name]
+        )
+        yield _gauge(
+            "model_info", "The model served", "station name version simulated device", models
+        )
+
+    def _of_pieces(self) -> Iterator[Metric]:
+        posts, ledger = self._line.desk.posts.items(), self._line.ledger
+        verdicts = (((name, v), post.verdicts[v]) for name, post in posts for v in VERDICTS)
+        yield _counter("pieces", "Verdicts stored", "station verdict", verdicts)
+        checks = (
+            ((name, status), post.check.status == status)
+            for name, post in posts
+            for status in get_args(CheckStatus)
+        )
+        yield _gauge("check_sample", "1 for the state that it is in", "station status", checks)
+        yield _gauge("records_failing", "1 while writes fail", "", [((), bool(ledger.problem))])
+        with contextlib.suppress(OSError):
+            disk = shutil.disk_usage(ledger.folder.path)
+            yield _gauge("disk_free_bytes", "Under the data folder", "", [((), disk.free)])
+
+
+Samples = Iterable[tuple[Labels, float]]
+
+
+def _counter(name: str, text: str, labels: str, samples: Samples) -> Metric:
+    return _filled(CounterMetricFamily(f"sparkgrade_{name}", text, labels=labels.split()), samples)
+
+
+def _gauge(name: str, text: str, labels: str, samples: Samples) -> Metric:
+    return _filled(GaugeMetricFamily(f"sparkgrade_{name}", text, labels=labels.split()), samples)
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, samples: Samples) -> Metric:
+    for labels, value in samples:
+        family.add_metric(labels, value)
+    return family

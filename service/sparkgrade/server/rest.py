@@ -1,4 +1,4 @@
-"""The REST routes."""
+"""The REST application, with its routes for frames and models."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import RedirectResponse, StreamingResponse
+from fastapi.responses import StreamingResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
@@ -16,10 +16,12 @@ from starlette.types import ASGIApp
 from sparkgrade import limits
 from sparkgrade.errors import BusyError, MediaTypeError
 from sparkgrade.line.station import Station
-from sparkgrade.server import bodies, openapi, uploads, wire
-from sparkgrade.server.guard import ASSETS, Guard, bearer_token, json_response
+from sparkgrade.server import bodies, console, openapi, uploads, wire
+from sparkgrade.server.guard import ASSETS, CONSOLE_FILES, Guard, bearer_token, json_response
 from sparkgrade.server.metrics import BULK
+from sparkgrade.server.piece_routes import PieceRoutes
 from sparkgrade.server.service import Service
+from sparkgrade.server.watching import Watching
 
 _SLICE_FRAMES = 16
 
@@ -32,8 +34,8 @@ class _Routes:
         self._uploads = 0
 
     def _addressed(self, request: Request) -> tuple[wire.Tags, Station]:
-        tags = wire.decode_query(dict(request.query_params))
-        return tags, self._service.station(tags.station)
+        tags = wire.decode_query(dict(request.query_params), wire.Tags)
+        return tags, self._service.line.station(tags.station)
 
     async def classify(self, request: Request) -> Response:
         tags, station = self._addressed(request)
@@ -50,14 +52,14 @@ class _Routes:
             frame = wire.binary_frame(body, tags.dtype, station.classifier)
         else:
             frame = wire.json_frame(body, station.classifier)
-        result = await self._service.scheduler.grade(station, frame, request.client, received_at)
+        result = await self._service.line.grade(station, frame, tags, request.client, received_at)
         self._service.metrics.count_result(station, "rest", result)
         echoed = {} if tags.seq is None else {"run": tags.run, "seq": tags.seq}
         return json_response({**result, **echoed})
 
     async def classify_batch(self, request: Request) -> Response:
         tags, station = self._addressed(request)
-        self._service.scheduler.check_accepting()
+        self._service.line.scheduler.check_accepting()
         if self._uploads >= limits.UPLOADS:
             raise BusyError(f"{limits.UPLOADS} batches, the limit, are being graded; send it again")
         items = uploads.items(request, tags.dtype, station.classifier)
@@ -70,7 +72,9 @@ class _Routes:
         return StreamingResponse(_joined(pieces), media_type="application/json")
 
     async def _grade(self, station: Station, items: list[uploads.Item]) -> bytes:
-        results = await self._service.scheduler.grade_bulk(station, [item.frame for item in items])
+        results = await self._service.line.scheduler.grade_bulk(
+            station, [item.frame for item in items]
+        )
         for result in results:
             self._service.metrics.count_result(station, BULK, result)
         named = [{**result, **item.origin} for result, item in zip(results, items, strict=True)]
@@ -84,28 +88,25 @@ class _Routes:
         self._service.access.check_admin(bearer_token(request.headers))
         _, station = self._addressed(request)
         body = await bodies.read_body(request, limits.HEADER_BYTES)
-        await self._service.models.swap(
+        await self._service.line.models.swap(
             station, wire.decode_small(body, wire.Swap, "the body").model
         )
         return await self.model_card(request)
 
     async def roll_back_model(self, request: Request) -> Response:
         self._service.access.check_admin(bearer_token(request.headers))
-        await self._service.models.roll_back(self._addressed(request)[1])
+        await self._service.line.models.roll_back(self._addressed(request)[1])
         return await self.model_card(request)
 
     async def healthz(self, _: Request) -> Response:
         return json_response({"status": "alive"})
 
     async def readyz(self, _: Request) -> Response:
-        self._service.scheduler.check_accepting()
+        self._service.line.scheduler.check_accepting()
         return json_response({"status": "ready"})
 
     async def metrics(self, _: Request) -> Response:
         return Response(self._service.metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    async def home(self, _: Request) -> Response:
-        return RedirectResponse("docs")
 
 
 async def _slices(items: AsyncIterator[uploads.Item]) -> AsyncIterator[list[uploads.Item]]:
@@ -133,7 +134,7 @@ async def _routing_error(request: Request, error: Any) -> Response:
 
 
 def create_app(service: Service) -> ASGIApp:
-    routes = _Routes(service)
+    routes, pieces, watching = _Routes(service), PieceRoutes(service.line), Watching(service.line)
     app: FastAPI = FastAPIOffline(
         title="sparkgrade",
         redoc_url=None,
@@ -150,7 +151,20 @@ def create_app(service: Service) -> ASGIApp:
         ("GET", "/healthz", routes.healthz),
         ("GET", "/readyz", routes.readyz),
         ("GET", "/metrics", routes.metrics),
-        ("GET", "/", routes.home),
+        ("POST", "/v1/pieces", pieces.open),
+        ("GET", "/v1/pieces", pieces.search),
+        ("POST", "/v1/pieces/{id:path}/close", pieces.close),
+        ("GET", "/v1/pieces/{id:path}", pieces.show),
+        ("GET", "/v1/verdicts", pieces.follow),
+        ("GET", "/v1/records.csv", pieces.export),
+        ("GET", "/v1/certificate", pieces.certificate),
+        ("GET", "/v1/spectrum", pieces.spectrum),
+        ("GET", "/v1/order", pieces.order),
+        ("PUT", "/v1/order", pieces.order),
+        ("DELETE", "/v1/order", pieces.order),
+        ("GET", "/v1/live", watching.live),
+        ("GET", "/v1/frames", watching.frames),
+        *(("GET", path, console.page) for path in ("/", *CONSOLE_FILES)),
     ):
         app.add_route(path, route, [method])
     app.openapi = openapi.document  # type: ignore[method-assign]

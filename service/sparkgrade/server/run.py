@@ -15,6 +15,7 @@ import zmq
 from sparkgrade.server import zeromq
 from sparkgrade.server.http_server import HttpServer, listen
 from sparkgrade.server.logs import start_logging
+from sparkgrade.server.messages import Messages
 from sparkgrade.server.rest import create_app
 from sparkgrade.server.service import Service
 from sparkgrade.server.settings import Settings
@@ -47,6 +48,7 @@ def serve(settings: Settings, on_ready: Callable[[Running], None] | None = None)
         listener = sockets.enter_context(listen(settings))
         router = sockets.enter_context(zeromq.bind(context, settings))
         service = Service(settings)
+        sockets.callback(service.line.close)
         http = HttpServer(create_app(service), settings, _FINISH_S)
         with asyncio.Runner(loop_factory=EventLoop) as runner:
             runner.run(_run(service, http, listener, router, on_ready))
@@ -67,7 +69,8 @@ async def _run(
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    endpoint = zeromq.ZmqEndpoint(router, service)
+    endpoint = Messages(router, service).router
+    service.line.start()
     serving = asyncio.create_task(http.serve([listener]))
     serving.add_done_callback(stop)
     # What is loaded stays for good; without this, a full collection would stall a frame.
@@ -78,17 +81,19 @@ async def _run(
         on_ready(running)
     await stopping.wait()
     http.should_exit = True
-    await service.scheduler.finish(_FINISH_S - 0.5)
+    await service.line.finish(_FINISH_S - 0.5)
     await serving
     endpoint.close()
     log.info("stopped")
 
 
 def _announce(service: Service, running: Running) -> None:
-    stations = service.models.stations
+    stations = service.line.stations
     served = {n: {**s.classifier.name, "device": s.classifier.device} for n, s in stations.items()}
     log.info("ready", extra={"http": running.url, "zmq": running.endpoint, "stations": served})
     for name, station in stations.items():
+        if obstacle := service.line.desk.posts[name].obstacle():
+            log.warning("pieces are not_ready", extra={"station": name, "cause": obstacle.detail})
         if station.model.frame_s > _FRAME_PERIOD_S:
             frame_ms = round(1e3 * station.model.frame_s)
             log.warning("too slow for 30 frames a second", extra={"station": name, "ms": frame_ms})

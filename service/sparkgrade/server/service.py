@@ -1,21 +1,19 @@
 """The parts of a running service that both transports share."""
 
-from sparkgrade.line.models import ModelKeeper
-from sparkgrade.line.scheduler import Scheduler
-from sparkgrade.line.station import Station, find_station
+from sparkgrade.line.line import Line
 from sparkgrade.server.access import Access
 from sparkgrade.server.metrics import Metrics
 from sparkgrade.server.settings import Settings
 
 
 class Service:
-    """Building one loads and warms up every station's model."""
-
     def __init__(self, settings: Settings) -> None:
         self.access = Access(settings)
-        self.models = ModelKeeper(settings.models, settings.device, settings.data_dir)
-        self.scheduler = Scheduler(self.models.stations.values())
-        self.metrics = Metrics(self.models.stations, self.scheduler)
-
-    def station(self, name: str | None) -> Station:
-        return find_station(self.models.stations, name)
+        self.line = Line(
+            settings.models,
+            settings.rules,
+            settings.device,
+            settings.data_dir,
+            settings.keep_spectra_days,
+        )
+        self.metrics = Metrics(self.line)

@@ -3,11 +3,10 @@
 import ipaddress
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import platformdirs
 from pydantic import (
-    BaseModel,
     Field,
     FilePath,
     SecretStr,
@@ -22,41 +21,40 @@ from sparkgrade.errors import SetupError
 from sparkgrade.line.station import DEFAULT_STATION
 from sparkgrade.model.bundle import SHIPPED
 from sparkgrade.model.session import Device
+from sparkgrade.pieces.rules import Rules
 
 # A station's name is also a folder's name and a metric's label.
 StationName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 
+S = TypeVar("S", bound=BaseSettings)
+
 _PATH_KEYS = ("model", "data_dir", "tls_cert", "tls_key", "curve_key")
 
 
-class StationSettings(BaseModel, extra="forbid"):
+class StationSettings(Rules, extra="forbid"):
     model: str = Field(min_length=1)
 
 
-class Settings(BaseSettings):
+class _Variables(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="SPARKGRADE_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
-    model: str | None = None
-    stations: dict[StationName, StationSettings] = {}
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8000, ge=0, le=65535)
-    zmq: str = Field("tcp://127.0.0.1:5555", pattern=r"^(tcp://.+:(\d{1,5}|\*)|ipc://.+)$")
-    device: Device = "auto"
+
+class Storing(_Variables, extra="ignore"):
+    """The part of the settings that the `records` commands need."""
+
     data_dir: Path = platformdirs.user_data_path("sparkgrade", appauthor=False)
+
+
+class Listening(_Variables):
+    """Where frames are taken, and from whom. `record` listens as the service does."""
+
+    host: str = Field("127.0.0.1", min_length=1)
+    zmq: str = Field("tcp://127.0.0.1:5555", pattern=r"^(tcp://.+:(\d{1,5}|\*)|ipc://.+)$")
     token: SecretStr | None = None
     admin_token: SecretStr | None = None
-    tls_cert: FilePath | None = None
-    tls_key: FilePath | None = None
     curve_key: FilePath | None = None
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-
-    @property
-    def models(self) -> dict[str, str]:
-        """Each station's configured model."""
-        named = {name: station.model for name, station in self.stations.items()}
-        return named | ({DEFAULT_STATION: self.model} if self.model else {})
 
     @property
     def on_loopback(self) -> bool:
@@ -82,10 +80,6 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _safe_to_start(self) -> Self:
-        if not self.models:
-            raise ValueError(
-                "no model: give --model (try demo-gru), or list stations in the --config file"
-            )
         if not self.on_loopback and not self.token:
             raise ValueError(
                 f"listening on {self.host} and {self.zmq} lets other machines in, so it needs a "
@@ -93,6 +87,37 @@ class Settings(BaseSettings):
             )
         if self.token and self.token == self.admin_token:
             raise ValueError("the admin token must differ from the token that senders hold")
+        return self
+
+
+class Settings(Storing, Listening, Rules, extra="forbid"):
+    """The rules here hold for every station that does not set its own."""
+
+    model: str | None = None
+    stations: dict[StationName, StationSettings] = {}
+    port: int = Field(8000, ge=0, le=65535)
+    device: Device = "auto"
+    keep_spectra_days: float = Field(90, ge=0, allow_inf_nan=False)
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def models(self) -> dict[str, str]:
+        """Each station's configured model."""
+        named = {name: station.model for name, station in self.stations.items()}
+        return named | ({DEFAULT_STATION: self.model} if self.model else {})
+
+    @property
+    def rules(self) -> dict[str, Rules]:
+        return {name: self.stations.get(name, Rules()).filled_from(self) for name in self.models}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.rules:
+            raise ValueError(
+                "no model: give --model (try demo-gru), or list stations in the --config file"
+            )
         if self.tls_key and not self.tls_cert:
             raise ValueError("tls_key needs tls_cert")
         return self
@@ -106,11 +131,15 @@ def is_loopback(host: str) -> bool:
 
 
 def load_settings(config: Path | None, **options: Any) -> Settings:
+    return load(Settings, config, **options)
+
+
+def load(kind: type[S], config: Path | None, **options: Any) -> S:
     """`options` are those of the command line; None stands for one that was not given."""
     given = {key: value for key, value in options.items() if value is not None}
     try:
-        variables = EnvSettingsSource(Settings)()
-        return Settings(**((_read_config(config) if config else {}) | variables | given))
+        variables = EnvSettingsSource(kind)()
+        return kind(**((_read_config(config) if config else {}) | variables | given))
     except SettingsError as error:
         raise SetupError(f"bad setting: {error}") from None
     except ValidationError as error:

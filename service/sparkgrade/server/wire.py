@@ -12,11 +12,10 @@ import numpy as np
 from sparkgrade import limits
 from sparkgrade.errors import MalformedError, PixelCountError, TooLargeError
 from sparkgrade.model.classifier import Classifier, Frame
+from sparkgrade.pieces.requests import Origin, name_or_none
 from sparkgrade.server.json_batch import standard_json
 
 T = TypeVar("T")
-Text = Annotated[str, msgspec.Meta(max_length=limits.TEXT_CHARACTERS)]
-Seq = Annotated[int, msgspec.Meta(ge=0, le=limits.SEQ)]
 Dtype = Literal["uint16", "float32", "float64"]
 
 DTYPES: dict[str, np.dtype[np.generic]] = {
@@ -24,19 +23,20 @@ DTYPES: dict[str, np.dtype[np.generic]] = {
 }
 
 
-class Tags(msgspec.Struct):
+class Tags(Origin):
     """What a sender says about a frame: the REST query, and the ZeroMQ header."""
 
-    station: Text | None = None
-    run: Text | None = None
-    seq: Seq | None = None
     dtype: Dtype = "uint16"
+
+    def __post_init__(self) -> None:
+        self.piece = name_or_none(self.piece)
 
 
 class Header(Tags):
     token: str | None = None
     wavelengths: bool = False
     """Whether the pixels come behind one float64 wavelength for each of them."""
+    op: Literal["open", "close"] | None = None
 
 
 class JsonFrame(msgspec.Struct):
@@ -66,9 +66,9 @@ def decode_small(body: bytes, kind: type[T], what: str) -> T:
     return _decode(body.removeprefix(BOM_UTF8), kind, what)
 
 
-def decode_query(query: Mapping[str, str]) -> Tags:
+def decode_query(query: Mapping[str, str], kind: type[T]) -> T:
     try:
-        return msgspec.convert(query, Tags, strict=False)
+        return msgspec.convert(query, kind, strict=False)
     except msgspec.ValidationError as error:
         raise MalformedError(f"the query: {_brief(error)}") from None
 

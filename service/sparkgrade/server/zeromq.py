@@ -1,10 +1,10 @@
-"""The ZeroMQ endpoint: a ROUTER that gives every message one reply."""
+"""A ROUTER that gives every message one reply."""
 
 import asyncio
 import logging
-from functools import partial
+from collections.abc import Callable
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import zmq
@@ -18,11 +18,8 @@ from sparkgrade.errors import (
     SparkgradeError,
     TooLargeError,
 )
-from sparkgrade.line.scheduler import Answer
-from sparkgrade.line.station import Station
 from sparkgrade.server import wire
-from sparkgrade.server.service import Service
-from sparkgrade.server.settings import Settings
+from sparkgrade.server.settings import Listening
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +37,7 @@ _EVENTS, _READABLE, _NOW, _MORE = (
 )
 
 
-def bind(context: zmq.Context[zmq.Socket[bytes]], settings: Settings) -> zmq.Socket[bytes]:
+def bind(context: zmq.Context[zmq.Socket[bytes]], settings: Listening) -> zmq.Socket[bytes]:
     socket = context.socket(zmq.ROUTER)
     socket.linger = 500
     socket.router_mandatory = True
@@ -70,11 +67,38 @@ def bind(context: zmq.Context[zmq.Socket[bytes]], settings: Settings) -> zmq.Soc
     return socket
 
 
-class ZmqEndpoint:
-    """Serves a plain socket from the event loop; `zmq.asyncio` would add a future a message."""
+class Message(NamedTuple):
+    envelope: list[bytes]
+    header: wire.Header
+    parts: list[bytes]
+    """The header's own bytes, and what came after them."""
+    received_at: float
 
-    def __init__(self, socket: zmq.Socket[bytes], service: Service) -> None:
-        self._socket, self._service = socket, service
+    def pixels(self) -> bytes:
+        if self.header.run is None or self.header.seq is None:
+            raise MalformedError("the header needs 'run' (text) and 'seq' (a whole number)")
+        if len(self.parts) > 2:
+            raise TooLargeError("the limit is 2 parts: the header, then all channels in one part")
+        if len(self.parts) < 2:
+            raise MalformedError("expected 2 parts, the header and the pixels; got only a header")
+        return self.parts[1]
+
+
+class Router:
+    """Serves a plain socket from the event loop; `zmq.asyncio` would add a future a message.
+
+    `accept` either raises, or sees to it that `reply` or `refuse` is called once.
+    """
+
+    def __init__(
+        self,
+        socket: zmq.Socket[bytes],
+        accept: Callable[[Message], object],
+        on_error: Callable[[SparkgradeError], object] = lambda _: None,
+        on_undelivered: Callable[[], object] = lambda: None,
+    ) -> None:
+        self._socket, self._accept = socket, accept
+        self._on_error, self._on_undelivered = on_error, on_undelivered
         self._loop = asyncio.get_running_loop()
         self._encode = msgspec.json.Encoder().encode
         self._read_due = False
@@ -120,54 +144,31 @@ class ZmqEndpoint:
         header = None
         try:
             header = wire.decode_small(message[0] if message else b"", wire.Header, "the header")
-            self._accept(envelope, header, message, received_at)
-        except SparkgradeError as error:
-            self._reply(envelope, header or _what_is_legible(message), None, error)
+            self._accept(Message(envelope, header, message, received_at))
+            return
+        except SparkgradeError as refusal:
+            error = refusal
         except Exception:
             log.exception("reading a message failed")
-            failure = InternalError(
-                "the message could not be read; the service's log has the cause"
-            )
-            self._reply(envelope, header or _what_is_legible(message), None, failure)
+            error = InternalError("the message could not be read; the service's log has the cause")
+        self.refuse(Message(envelope, header or _what_is_legible(message), [], received_at), error)
 
-    def _accept(
-        self, envelope: list[bytes], header: wire.Header, message: list[bytes], received_at: float
-    ) -> None:
-        service = self._service
-        service.access.check_sender(header.token)
-        if header.run is None or header.seq is None:
-            raise MalformedError("the header needs 'run' (text) and 'seq' (a whole number)")
-        if len(message) > 2:
-            raise TooLargeError("the limit is 2 parts: the header, then all channels in one part")
-        if len(message) < 2:
-            raise MalformedError("expected 2 parts, the header and the pixels; got only a header")
-        station = service.station(header.station)
-        station.note_frame(header.run, header.seq)
-        decode = wire.binary_spectrum if header.wavelengths else wire.binary_frame
-        frame = decode(message[1], header.dtype, station.classifier)
-        reply = partial(self._reply, envelope, header, station)
-        service.scheduler.submit(station, frame, envelope[0], received_at, reply)
+    def refuse(self, message: Message, error: SparkgradeError) -> None:
+        self._on_error(error)
+        self.reply(message, error.body())
 
-    def _reply(
-        self, envelope: list[bytes], header: wire.Tags, station: Station | None, answer: Answer
-    ) -> None:
+    def reply(self, message: Message, body: Any) -> None:
         if self._socket.closed:
             return
-        body: Any = answer.body() if isinstance(answer, SparkgradeError) else answer
-        body["run"], body["seq"] = header.run, header.seq
-        metrics = self._service.metrics
+        body["run"], body["seq"] = message.header.run, message.header.seq
         try:
-            for part in envelope:
+            for part in message.envelope:
                 self._socket.send(part, _NOW | _MORE)
             self._socket.send(self._encode(body), _NOW)
         except zmq.ZMQError:
             # The sender has left, or reads nothing. It still holds the frame, and sends it again.
-            metrics.undelivered.inc()
+            self._on_undelivered()
         self._read_soon()
-        if isinstance(answer, SparkgradeError):
-            metrics.count_error("zmq", answer)
-        elif station:
-            metrics.count_result(station, "zmq", answer)
 
 
 class _Address(msgspec.Struct):
@@ -175,13 +176,13 @@ class _Address(msgspec.Struct):
     seq: Any = None
 
 
-def _what_is_legible(message: list[bytes]) -> wire.Tags:
+def _what_is_legible(message: list[bytes]) -> wire.Header:
     """`run` and `seq` of a header that failed otherwise, so that the error finds its frame."""
     try:
         found = msgspec.json.decode(message[0][: 16 * limits.HEADER_BYTES], type=_Address)
     except (IndexError, ValueError, RecursionError):
-        return wire.Tags()
+        return wire.Header()
     run_fits = isinstance(found.run, str) and len(found.run) <= limits.TEXT_CHARACTERS
-    return wire.Tags(
+    return wire.Header(
         run=found.run if run_fits else None, seq=found.seq if type(found.seq) is int else None
     )

@@ -1,5 +1,6 @@
 """Training one of the paper's networks: in bounded memory, with an estimate, and resumably."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from sparkgrade.arrays import Mask
+from sparkgrade.errors import DataError
 from sparkgrade.evaluation.figures import Checked
 from sparkgrade.evaluation.scores import score
 from sparkgrade_training.frames import Tensors, TrainingFrames
@@ -111,8 +113,10 @@ def fit_paper_network(
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         stitched_nm = instrument.stitch(instrument.wavelength_nm)
-        network = PaperNetwork(kind, stitched_nm, len(frames.grades), settings).to(device)
-        fitting = _Fitting(network, frames, training, validation, settings, seed, device)
+        network = PaperNetwork(kind, stitched_nm, len(frames.grades), settings)
+        if settings.standardised:
+            network.standardise_like(**frames.tensors(training, network.inputs))
+        fitting = _Fitting(network.to(device), frames, training, validation, settings, seed, device)
         if run.checkpoints:
             # Without the epochs, so that a run can be given more of them when it goes on.
             fitting.keep_in(run.checkpoints, (kind, seed, replace(settings, epochs=0)), run.used)
@@ -149,10 +153,14 @@ class _Fitting:
         used.append(self._checkpoint.path)
         if state := self._checkpoint.load():
             saved = msgspec.json.decode(state["progress"], type=_Progress)
-            if saved.batches <= self._settings.epochs * self._batches_an_epoch:
-                self._network.load_state_dict(state["network"])
-                self._optimiser.load_state_dict(state["optimiser"])
-                self.progress = saved
+            if saved.batches > self._settings.epochs * self._batches_an_epoch:
+                raise DataError(
+                    f"{self._checkpoint.path} is past epoch {len(saved.history)}; ask for more "
+                    "epochs than that, or delete it to start again"
+                )
+            self._network.load_state_dict(state["network"])
+            self._optimiser.load_state_dict(state["optimiser"])
+            self.progress = saved
 
     def finish(self, title: str | None) -> None:
         progress, frames = self.progress, len(self._grade)
@@ -169,7 +177,8 @@ class _Fitting:
             delay=1e-9,
         )
         last, announced = self._settings.epochs * self._batches_an_epoch, not title
-        saved_at = time.monotonic()
+        # The first batch is saved too, so that a folder that takes no file shows at once.
+        saved_at = -math.inf
         with bar:
             while progress.batches < last:
                 started = time.monotonic()

@@ -30,11 +30,15 @@ class PaperSettings:
     batch: int = 512
     learning_rate: float = 5e-4
     pixels_a_step: int = 1
+    standardised: bool = False
+    """Give each input zero mean and unit spread, without which a short training hardly starts."""
 
 
 class PaperNetwork(nn.Module):
     inputs = ("normalised", "statistics")
     wavelengths: Tensor
+    centre: Tensor | None
+    spread: Tensor
 
     def __init__(
         self, kind: Kind, stitched_nm: Floats, grades: int, settings: PaperSettings
@@ -44,6 +48,7 @@ class PaperNetwork(nn.Module):
         self._padding = -len(stitched_nm) % width
         wavelengths = torch.tensor(normalise(stitched_nm)[None, ::width, None], dtype=torch.float32)
         self.register_buffer("wavelengths", wavelengths)
+        self.register_buffer("centre", None)
         self.reader: _Recurrent | _Convolutional | _Transformer | None = None
         if kind == "cnn":
             self.reader = _Convolutional(width + 1)
@@ -55,8 +60,16 @@ class PaperNetwork(nn.Module):
         layers = [(nn.Linear(a, b), nn.ReLU(), nn.Dropout(_DROPOUT)) for a, b in pairwise(sizes)]
         self.head = nn.Sequential(*sum(layers, ()), nn.Linear(_HEAD[-1], grades))
 
+    def standardise_like(self, normalised: Tensor, statistics: Tensor) -> None:
+        both = torch.cat([normalised, statistics], dim=1)
+        self.register_buffer("centre", both.mean(0))
+        self.register_buffer("spread", both.std(0) + 1e-4)
+
     def forward(self, normalised: Tensor, statistics: Tensor) -> Tensor:
         """Logits."""
+        if self.centre is not None:
+            both = (torch.cat([normalised, statistics], dim=1) - self.centre) / self.spread
+            normalised, statistics = both[:, : -len(NAMES)], both[:, -len(NAMES) :]
         fused = statistics
         if self.reader:
             padded = nn.functional.pad(normalised, (0, self._padding))
@@ -110,7 +123,10 @@ class _Transformer(nn.Module):
         self.embedding = nn.Linear(inputs, self.features)
         self.positions = nn.Parameter(0.02 * torch.randn(steps, 1, self.features))
         self.layers = nn.Sequential(
-            *(nn.TransformerEncoderLayer(self.features, 4, 128, _DROPOUT, norm_first=True) for _ in range(2))
+            *(
+                nn.TransformerEncoderLayer(self.features, 4, 128, _DROPOUT, norm_first=True)
+                for _ in range(2)
+            )
         )
 
     def forward(self, sequence: Tensor) -> Tensor:

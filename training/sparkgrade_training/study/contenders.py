@@ -100,7 +100,7 @@ def _fit_line(cell: Cell, split: Split, seed: int) -> Fitted:
 def _fit_network(kind: Kind, split: Split, effort: Effort) -> Fitted:
     settings, limitation = PaperSettings(), None
     if kind == "statistics":
-        settings = replace(settings, batch=128, epochs=100, learning_rate=2e-3)
+        settings = replace(settings, batch=128, epochs=100, learning_rate=2e-3, standardised=True)
     elif not effort.full:
         settings = PaperSettings(
             epochs=int(np.clip(_CUT_FRAMES // split.training.sum(), 1, _CUT_EPOCHS)),
@@ -109,11 +109,12 @@ def _fit_network(kind: Kind, split: Split, effort: Effort) -> Fitted:
             batch=64,
             learning_rate=2e-3,
             pixels_a_step=-(-split.frames.feed["normalised"].shape[1] // _CUT_STEPS),
+            standardised=True,
         )
         limitation = (
             f"cut down to {settings.pixels_a_step} pixels a step and {settings.epochs} epochs, in "
-            f"batches of {settings.batch} at a learning rate of {settings.learning_rate:g}"
-            f"{', with one layer of 64' * (kind in CELLS)}."
+            f"batches of {settings.batch} at a learning rate of {settings.learning_rate:g}, with "
+            f"{'one layer of 64 and ' * (kind in CELLS)}standardised inputs."
         )
     rows = (split.training, split.validation)
     fitted = fit_paper_network(

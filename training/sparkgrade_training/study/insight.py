@@ -43,7 +43,7 @@ def look_inside(
     points = _embed(torch.cat(hidden).numpy())
     return Insight(
         attribution=curve(stitched_nm, weight / max(weight.max(), 1e-30)),
-        state_norm=curve(stitched_nm[middles], norm),
+        state_norm=curve(stitched_nm[np.r_[0, middles, -1]], np.pad(norm, 1, "edge")),
         statistic_shares=dict(
             zip(NAMES, (sensitivity / max(sensitivity.sum(), 1e-30)).tolist(), strict=True)
         ),

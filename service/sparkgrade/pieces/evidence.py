@@ -1,0 +1,175 @@
+"""Weighing the frames of one piece.
+
+They share a heat, a surface and a minute, and so their errors. Multiplying their probabilities
+would turn one doubt, seen thirty times, into certainty. So the evidence is averaged: more frames
+take out noise, but never make a piece surer than its usual frame.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from sparkgrade.arrays import Array, Floats
+from sparkgrade.model.classifier import Classifier
+from sparkgrade.model.result import PIECE_NOVELTY, Result, lead, log_evidence, softmax
+from sparkgrade.pieces.record import Counts, Outcome, retest
+from sparkgrade.pieces.rules import Rules
+
+# A sender may try a frame a few times. One that comes more often than this is a stuck detector's.
+_MOST_COPIES = 4
+_AGREEING_SHARE = 2 / 3
+_USABLE_SHARE_OF_LIT = 2 / 3
+# Frames that are plainly one thing make a part of the piece when they are this many in a row,
+# or above this share of it.
+_PART_IN_A_ROW, _PART_SHARE = 3, 0.1
+# Past this novelty a frame is plainly another material, not a taught grade's odd shot.
+_FOREIGN_NOVELTY = 1.5
+_FOREIGN = -1
+_DISSENT_IN_A_ROW = 5
+
+
+class _Seen(NamedTuple):
+    place: tuple[int, int]
+    best: int
+    novelty: float
+    ok: bool
+
+
+class Weighed(NamedTuple):
+    outcome: Outcome
+    nearest: str | None = None
+    probability: float | None = None
+    novelty: float | None = None
+
+
+class Evidence:
+    def __init__(self, classifier: Classifier, rules: Rules) -> None:
+        self._classifier, self._rules = classifier, rules
+        self.counts = Counts()
+        self._seen: list[_Seen] = []
+        self._rejected: Counter[str] = Counter()
+        self._copies: Counter[tuple[int, int]] = Counter()
+        self._stuck_channel: int | None = None
+        self._log_sum = np.zeros(len(classifier.grades))
+        self._counts_sum = np.zeros(classifier.instrument.pixels)
+
+    def add(self, pixels: Array, result: Result, place: tuple[int, int]) -> bool:
+        """Whether the frame counted. `place` orders the frames as they were taken."""
+        counts, reason, probabilities = self.counts, result["reason"], result["probabilities"]
+        if probabilities and self._is_copy(pixels):
+            counts.identical += 1
+            return False
+        counts.frames += 1
+        if reason != "no_plasma" and counts.skipped < self._rules.skip_frames:
+            counts.skipped += 1
+        elif not probabilities:
+            counts.rejected += 1
+            self._rejected[reason or ""] += 1
+        else:
+            counts.usable += 1
+            evidence = log_evidence(np.fromiter(probabilities.values(), float))
+            self._log_sum += np.nan_to_num(evidence)
+            self._counts_sum += pixels
+            novelty = result["novelty"] or 0.0
+            if result["status"] == "unknown" and not 1 < novelty < 1e6:
+                novelty = 1e6
+            self._seen.append(_Seen(place, int(evidence.argmax()), novelty, bool(result["grade"])))
+        return True
+
+    def mean_counts(self) -> Floats | None:
+        return self._counts_sum / self.counts.usable if self.counts.usable else None
+
+    def weigh(self, expected: str | None) -> Weighed:
+        """`expected` is one of the model's grades. This also completes `counts`."""
+        if not self._seen:
+            return Weighed(self._unusable() or retest("too_few_frames", "no usable frame"))
+        seen, counts = sorted(self._seen), self.counts
+        evidence = self._log_sum / len(seen)
+        best, novelty = int(evidence.argmax()), median(frame.novelty for frame in seen)
+        counts.unknown = sum(frame.novelty > 1 for frame in seen)
+        counts.agreeing = sum(frame.best == best and frame.novelty <= 1 for frame in seen)
+        counts.other_grade = sum(frame.ok and frame.best != best for frame in seen)
+        outcome = self._unusable() or self._judge(seen, evidence, novelty, expected)
+        probability = float(softmax(evidence[None], 1).max())
+        return Weighed(outcome, self._classifier.grades[best], probability, novelty)
+
+    def _is_copy(self, pixels: Array) -> bool:
+        """By channel, since each is a device of its own; as floats, whatever they came as."""
+        floats, copy = pixels.astype(np.float32), False
+        for number, channel in enumerate(self._classifier.instrument.channels):
+            key = (number, hash(floats[channel].tobytes()))
+            self._copies[key] += 1
+            # A channel that is switched off, and that the model does without, is always the same.
+            if self._copies[key] > 1 and np.ptp(floats[channel]):
+                copy = True
+                if self._copies[key] > _MOST_COPIES and self._stuck_channel is None:
+                    self._stuck_channel = number
+        return copy
+
+    def _unusable(self) -> Outcome | None:
+        usable, needed = self.counts.usable, self._rules.min_frames
+        rejected = "".join(f"; {n} rejected as {why}" for why, n in self._rejected.most_common())
+        if self._stuck_channel is not None:
+            detail = f"channel {self._stuck_channel + 1} keeps giving the same pixels"
+            return retest("stuck_detector", detail)
+        if usable < needed:
+            return retest("too_few_frames", f"{usable} usable frames of {needed} needed{rejected}")
+        lit = usable + self.counts.rejected - self._rejected["no_plasma"]
+        if usable < _USABLE_SHARE_OF_LIT * lit:
+            return retest("poor_frames", f"only {usable} of {lit} lit frames are usable{rejected}")
+        return None
+
+    def _judge(
+        self, seen: list[_Seen], evidence: Floats, novelty: float, expected: str | None
+    ) -> Outcome:
+        grades, counts = self._classifier.grades, self.counts
+        best, ahead = lead(evidence, novelty)
+        parts = _parts(seen)
+        if len(parts | {_FOREIGN if novelty > 1 else best}) > 1:
+            names = {grades[p] if p != _FOREIGN else "an untaught material" for p in parts | {best}}
+            return retest("mixture", f"the frames show {' and '.join(sorted(names))}")
+        if novelty > 1:
+            detail = f"{counts.unknown} of {counts.usable} frames are unlike every taught grade"
+            return Outcome("fail", "untaught", detail)
+        needed = self._classifier.bundle.manifest.piece_log_odds[best]
+        dissent = _longest_run(frame.best != best or frame.novelty > 1 for frame in seen)
+        agreement = f"{counts.agreeing} of {counts.usable} usable frames are {grades[best]}"
+        if ahead < needed:
+            doubt = f"cannot tell between {grades[best]} and {grades[evidence.argsort()[-2]]}"
+        elif novelty > PIECE_NOVELTY:
+            doubt = f"it is like {grades[best]}, but at the edge of what was taught"
+        elif counts.agreeing < max(_AGREEING_SHARE * counts.usable, self._rules.min_frames):
+            doubt = f"only {agreement}"
+        elif dissent >= _DISSENT_IN_A_ROW:
+            return retest("mixture", f"{dissent} frames in a row are not {grades[best]}")
+        elif expected is None:
+            return Outcome("identified", "identified", agreement, grades[best])
+        elif expected == grades[best]:
+            return Outcome("pass", "expected_grade", agreement, expected)
+        else:
+            return Outcome("fail", "other_grade", f"{agreement}, not {expected}", grades[best])
+        if expected and evidence[best] - evidence[grades.index(expected)] >= 2 * needed:
+            return Outcome("fail", "other_grade", f"it is not {expected}; {doubt}")
+        return retest("uncertain", doubt)
+
+
+def _parts(seen: list[_Seen]) -> set[int]:
+    """The grades, or `_FOREIGN`, that a fair part of the piece plainly is."""
+    kinds = [f.best if f.ok else _FOREIGN if f.novelty > _FOREIGN_NOVELTY else None for f in seen]
+    return {
+        kind
+        for kind, frames in Counter(kinds).items()
+        if kind is not None
+        and (
+            frames > max(_PART_SHARE * len(seen), 1)
+            or _longest_run(other == kind for other in kinds) >= _PART_IN_A_ROW
+        )
+    }
+
+
+def _longest_run(flags: Iterable[bool]) -> int:
+    return max((len(list(run)) for flag, run in groupby(flags) if flag), default=0)

@@ -1,0 +1,1 @@
+"""The records of pieces, in SQLite: storing, finding and handing them out."""

@@ -1,0 +1,101 @@
+"""The file: its format, opening it, and copying it. docs/formats.md describes it for users."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sparkgrade.errors import DataError, NotFoundError
+from sparkgrade.files import replacing
+
+NAME = "records.sqlite"
+
+MIGRATIONS = (
+    """
+    CREATE TABLE pieces (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL, attempt INTEGER NOT NULL,
+        station TEXT NOT NULL, heat TEXT, lot TEXT, opened_s REAL NOT NULL,
+        verdict TEXT, verdict_number INTEGER UNIQUE,
+        check_sample INTEGER NOT NULL, last_check INTEGER, record TEXT NOT NULL,
+        UNIQUE (id, attempt)
+    );
+    CREATE INDEX by_heat ON pieces (heat);
+    CREATE INDEX by_lot ON pieces (lot);
+    CREATE INDEX by_verdict ON pieces (verdict);
+    CREATE INDEX by_station ON pieces (station);
+    CREATE INDEX by_station_and_verdict ON pieces (station, verdict);
+    CREATE INDEX by_last_check ON pieces (last_check) WHERE last_check IS NOT NULL;
+    CREATE INDEX failed_checks ON pieces (last_check) WHERE check_sample AND verdict = 'fail';
+    CREATE TRIGGER verdicts_stand BEFORE UPDATE ON pieces WHEN old.verdict IS NOT NULL
+        BEGIN SELECT RAISE(ABORT, 'a verdict never changes'); END;
+
+    CREATE TABLE days (day INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
+    CREATE TRIGGER days_follow AFTER INSERT ON pieces BEGIN
+        INSERT INTO days VALUES (CAST(new.opened_s / 86400 AS INTEGER), new.number, new.number)
+        ON CONFLICT DO UPDATE SET first = min(first, new.number), last = max(last, new.number);
+    END;
+
+    CREATE TABLE spectra (number INTEGER PRIMARY KEY, stored_s REAL NOT NULL, light BLOB NOT NULL);
+    CREATE INDEX by_age ON spectra (stored_s);
+    CREATE TABLE grade_spectra (
+        model TEXT, grade TEXT, wavelength_nm BLOB NOT NULL, light BLOB NOT NULL,
+        PRIMARY KEY (model, grade)
+    );
+    CREATE TABLE stations (name TEXT PRIMARY KEY, state TEXT NOT NULL);
+    """,
+)
+"""Script n takes a file from format n to n + 1. One that has been released is never edited."""
+
+
+def open_for_writing(folder: Path, migrations: Sequence[str] = MIGRATIONS) -> sqlite3.Connection:
+    """Each migration is one transaction, so a crash leaves a whole file of one format."""
+    database = sqlite3.connect(folder / NAME, timeout=2, check_same_thread=False)
+    try:
+        found = _format(database, folder, len(migrations))
+        # With a write-ahead log readers never wait, and with FULL a commit outlasts a power cut.
+        database.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+            "PRAGMA journal_size_limit = 67108864;"
+        )
+        for number, script in enumerate(migrations[found:], found + 1):
+            database.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def open_for_reading(folder: Path) -> sqlite3.Connection:
+    path = folder / NAME
+    if not path.is_file():
+        raise NotFoundError(f"{folder} holds no records; expected the service's --data-dir")
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(open_for_reading(folder)) as database:
+            if _format(database, folder, len(MIGRATIONS)) < len(MIGRATIONS):
+                raise DataError(f"{folder / NAME} is of an older format; start the service once")
+            yield database
+    except sqlite3.Error as error:
+        raise DataError(f"{folder / NAME} cannot be read: {error}") from None
+
+
+def back_up(folder: Path, out: Path) -> int:
+    """Copy the records as they are at one moment, beside a running service. Returns their count."""
+    with reading(folder) as database, replacing(out) as file:
+        # An empty file counts as a new database.
+        database.execute("VACUUM INTO ?", [file.name])
+        with closing(sqlite3.connect(file.name)) as copy:
+            return int(copy.execute("SELECT count(*) FROM pieces").fetchone()[0])
+
+
+def _format(database: sqlite3.Connection, folder: Path, newest: int) -> int:
+    found: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if found > newest:
+        raise DataError(
+            f"{folder / NAME} has format {found}, not {newest}; upgrade sparkgrade to use it"
+        )
+    return found

@@ -1,0 +1,176 @@
+"""Finding records."""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from sqlite3 import Connection
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from sparkgrade import limits
+from sparkgrade.errors import MalformedError, NotFoundError
+from sparkgrade.pieces.record import Record, Verdict
+from sparkgrade.pieces.requests import Attempt, Seq, Text, name_or_none
+
+LIGHT, WAVELENGTH = "<f2", "<f8"
+
+_DAY_S = 86400
+_PAGE_RECORDS = 200
+_RELEASED = ("pass", "identified")
+_SELECT = "SELECT record, verdict_number FROM pieces"
+_decode = msgspec.json.Decoder(Record).decode
+
+
+class Query(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Records that match all that is given, newest first."""
+
+    piece: Text | None = None
+    attempt: Attempt | None = None
+    heat: Text | None = None
+    lot: Text | None = None
+    station: Text | None = None
+    verdict: Verdict | None = None
+    since: Text | None = None
+    """A date or a time, in ISO 8601. Without an offset it is the local time of the service."""
+    until: Text | None = None
+    """A date counts in full."""
+    suspect: bool = False
+    before: Seq | None = None
+    """Only records with a lower `number`: the last one's gives the next page."""
+    limit: Annotated[int, msgspec.Meta(ge=1, le=limits.SEARCH_RECORDS)] = 100
+
+
+def search(database: Connection, query: Query) -> list[Record]:
+    doubted = _doubted_checks(database)
+    terms, values = _conditions(database, query, doubted)
+    where = f" WHERE {' AND '.join(terms)}" if terms else ""
+    statement = f"{_SELECT}{where} ORDER BY number DESC LIMIT ?"
+    return _records(database.execute(statement, (*values, query.limit)), doubted)
+
+
+def every(database: Connection, query: Query) -> Iterator[Record]:
+    """All matches, a page at a time: a read that stayed open would let the log grow."""
+    while page := search(database, replace(query, limit=_PAGE_RECORDS)):
+        yield from page
+        query = replace(query, before=page[-1].number)
+
+
+def verdicts_after(database: Connection, number: int, limit: int = 100) -> list[Record]:
+    statement = f"{_SELECT} WHERE verdict_number > ? ORDER BY verdict_number LIMIT ?"
+    return _records(database.execute(statement, (number, limit)), _doubted_checks(database))
+
+
+def left_open(database: Connection) -> list[Record]:
+    return _records(database.execute(f"{_SELECT} WHERE verdict IS NULL ORDER BY number"), set())
+
+
+def last_numbers(database: Connection) -> tuple[int, int]:
+    """Of an opening, and of a verdict."""
+    opening, verdict = (
+        database.execute(f"SELECT max({column}) FROM pieces").fetchone()[0] or 0
+        for column in ("number", "verdict_number")
+    )
+    return opening, verdict
+
+
+def last_attempt(database: Connection, piece: str) -> int:
+    found = database.execute("SELECT max(attempt) FROM pieces WHERE id = ?", [piece]).fetchone()
+    return found[0] or 0
+
+
+def one(database: Connection, piece: str, attempt: int | None) -> Record:
+    """That attempt, or the latest."""
+    if name_or_none(piece) and (found := search(database, Query(piece, attempt, limit=1))):
+        return found[0]
+    which = f"attempt {attempt} of " if attempt else ""
+    raise NotFoundError(f"there is no record of {which}piece {piece!r}")
+
+
+def comparison(database: Connection, record: Record) -> dict[str, Any]:
+    """The piece's mean spectrum beside its grade's, in light over each channel's mean."""
+    found = database.execute(
+        "SELECT wavelength_nm, spectra.light, grade_spectra.light FROM spectra, grade_spectra "
+        "WHERE number = ? AND model = ? AND grade = ?",
+        (record.number, record.model["version"], record.compared_with),
+    ).fetchone()
+    if not found:
+        raise NotFoundError(
+            f"piece {record.id!r} has no spectrum: it is open, had no usable frame, or its "
+            "spectrum has expired"
+        )
+    names, kinds = ("wavelength_nm", "piece", "grade"), (WAVELENGTH, LIGHT, LIGHT)
+    return {
+        name: np.frombuffer(blob, kind).astype(float).round(3).tolist()
+        for name, blob, kind in zip(names, found, kinds, strict=True)
+    } | {"compared_with": record.compared_with, "why": record.why}
+
+
+def _conditions(
+    database: Connection, query: Query, doubted: set[int]
+) -> tuple[list[str], list[Any]]:
+    terms: list[str] = []
+    values: list[Any] = []
+
+    def need(term: str, *given: object) -> None:
+        terms.append(term)
+        values.extend(given)
+
+    # SQLite cannot know that a heat is rarer than a verdict. A plus keeps it off an index.
+    plus = ""
+    for column, name in (("id", query.piece), ("lot", query.lot), ("heat", query.heat)):
+        if name := name_or_none(name):
+            need(f"{plus}{column} = ?", name)
+            plus = "+"
+    if query.suspect:
+        need(f"{plus}last_check IN (SELECT value FROM json_each(?))", json.dumps([*doubted]))
+        need("+verdict IN (?, ?) AND NOT check_sample", *_RELEASED)
+        plus = "+"
+    for column in ("station", "verdict", "attempt"):
+        if value := getattr(query, column):
+            need(f"{plus}{column} = ?", value)
+    below = limits.SEQ if query.before is None else query.before
+    if query.since or query.until:
+        since_s = _seconds("since", query.since) if query.since else 0
+        until_s = _seconds("until", query.until) if query.until else 1e12
+        first, last = database.execute(
+            "SELECT min(first), max(last) FROM days WHERE day BETWEEN ? AND ?",
+            (since_s // _DAY_S, until_s // _DAY_S),
+        ).fetchone()
+        need("opened_s >= ? AND opened_s < ? AND number >= ?", since_s, until_s, first or 0)
+        below = min(below, (last or 0) + 1)
+    if below < limits.SEQ:
+        need("number < ?", below)
+    return terms, values
+
+
+def _seconds(name: str, text: str) -> float:
+    try:
+        whole_day = name == "until" and len(text) <= len("2027-01-31")
+        return (datetime.fromisoformat(text) + timedelta(days=whole_day)).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise MalformedError(
+            f"{name} is {text!r}; expected a date such as 2027-01-31, or 2027-01-31T06:00"
+        ) from None
+
+
+def _doubted_checks(database: Connection) -> set[int]:
+    """The good checks after which one failed, or none has come in time."""
+    rows = database.execute(
+        "SELECT last_check FROM pieces INDEXED BY failed_checks "
+        "WHERE check_sample AND verdict = 'fail' UNION "
+        "SELECT json_extract(state, '$.check.last.number') FROM stations "
+        "WHERE json_extract(state, '$.check.status') IN ('overdue', 'failed')"
+    )
+    return {number for (number,) in rows if number}
+
+
+def _records(rows: Iterable[tuple[str, int | None]], doubted: set[int]) -> list[Record]:
+    def complete(record: Record, verdict_number: int | None) -> Record:
+        released = record.verdict in _RELEASED and not record.check_sample
+        suspect = bool(released and record.last_check and record.last_check.number in doubted)
+        return replace(record, verdict_number=verdict_number, suspect=suspect)
+
+    return [complete(_decode(text), number) for text, number in rows]
