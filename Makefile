@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint models constraints
+.PHONY: demo test lint bench models dashboards constraints
 
 demo: $(VENV)/.serving
 	$(BIN)/sparkgrade demo $(ARGS)
@@ -23,6 +23,9 @@ models: $(VENV)/.developing
 		$(BIN)/sparkgrade train build/steels.npz --cell $$cell --device cpu \
 			--out models/sparkgrade_models/demo-$$cell || exit; \
 	done
+
+dashboards: $(VENV)/.developing
+	$(BIN)/python deploy/grafana/make_dashboards.py
 
 # Pins what is installed now. Local tags such as +cpu are left off, so any build of a version fits.
 constraints:

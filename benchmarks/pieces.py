@@ -30,7 +30,7 @@ def evidence_of(classifier: Classifier, frames: Array) -> Evidence:
     return evidence
 
 
-def simulated(seed: int = 700) -> None:
+def simulated(seed: int = 900) -> None:
     classifier, outcomes = Classifier.load("demo-gru"), Counter[tuple[str, str, str]]()
     untaught = {name: OTHER_ALLOYS[name] for name in UNTAUGHT_STEELS}
     kinds = (

@@ -21,6 +21,7 @@ from tests.lamp import lamp_frames
 from tests.rig import Rig
 
 A, B = "ZBG214a", "ZBG217a"
+INTERRUPTIONS = ("time-out", "swap", "restart")
 
 
 @pytest.fixture
@@ -126,9 +127,9 @@ def test_no_sequence_of_events_passes_a_wrong_piece_or_changes_a_verdict(
             expected=st.sampled_from("AB"),
             steel=st.sampled_from("AABD"),
             count=st.sampled_from([7, 0, 3]),
-            then_close=st.booleans(),
+            then=st.sampled_from([None, "close", "close", *INTERRUPTIONS]),
         )
-        def open(self, id, expected, steel, count, then_close):
+        def open(self, id, expected, steel, count, then):
             try:
                 attempt = self.rig.open(id, expected).attempt
             except ConflictError:
@@ -136,8 +137,10 @@ def test_no_sequence_of_events_passes_a_wrong_piece_or_changes_a_verdict(
             self.latest[id] = attempt
             self.steel.setdefault((id, attempt), steel)
             self.frames(id, count, stale=False)
-            if then_close:
+            if then == "close":
                 self.close(id)
+            elif then:
+                self.interrupt(then)
 
         @rule(id=ids, count=st.integers(1, 8), stale=st.booleans())
         def frames(self, id, count, stale):
@@ -159,7 +162,7 @@ def test_no_sequence_of_events_passes_a_wrong_piece_or_changes_a_verdict(
             except NotFoundError:
                 assert id not in self.latest
 
-        @rule(event=st.sampled_from(["time-out", "swap", "restart"]))
+        @rule(event=st.sampled_from(INTERRUPTIONS))
         def interrupt(self, event):
             records = self.rig.records()
             self.broken |= {(r.id, r.attempt) for r in records if not r.verdict}

@@ -29,11 +29,10 @@ def test_no_steel_passes_as_another_and_nearly_all_pass_as_themselves(measure, b
     verdicts = np.array(
         [[measure(g, bars[truth][:15])[0] for g in demo.grades] for truth in demo.grades]
     )
-    others = verdicts[~np.eye(9, dtype=bool)]
-    assert (others != "pass").all()
-    assert (others == "fail").mean() > 0.95
-    assert (verdicts.diagonal() == "pass").sum() >= 8
-    assert (verdicts.diagonal() != "fail").all()
+    assert "pass" not in verdicts[~np.eye(9, dtype=bool)]
+    assert "fail" not in verdicts.diagonal()
+    # One of these heats lies between two grades, and may be sent for a retest.
+    assert (verdicts == np.where(np.eye(9), "pass", "fail")).all(axis=1).sum() >= 8
 
 
 def test_without_an_expected_grade_a_piece_is_identified(rig, bars):

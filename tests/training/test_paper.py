@@ -56,7 +56,7 @@ def test_the_recipe_is_interrupted_goes_on_learns_and_serves(tmp_path, run):
         grades = [served.http.post("/v1/classify", content=body).json()["grade"] for body in bodies]
         card = served.http.get("/v1/model").json()
     assert all(grade in (truth, None) for grade, truth in zip(grades, test.grade, strict=True))
-    assert grades.count(None) < 10
+    assert grades.count(None) < len(grades) / 2
     assert (card["recipe"], card["settings"]["hidden"]) == ("paper", 32)
 
 

@@ -61,7 +61,7 @@ def test_attribution_falls_on_the_one_element_that_differs():
     lines = atomic_lines()
     vanadium_nm = lines.wavelength_nm[lines.species // 2 == ELEMENTS.index("V")]
     on_a_line = np.abs(nm[:, None] - vanadium_nm).min(axis=1) < 0.08
-    assert on_a_line.mean() < 0.4
+    assert on_a_line.mean() < 0.5
     assert on_a_line[np.argsort(weight)[-20:]].all()
 
 

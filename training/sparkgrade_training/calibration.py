@@ -8,7 +8,8 @@ from scipy.optimize import minimize_scalar
 from sparkgrade.arrays import Floats, Indices, Mask
 from sparkgrade.evaluation.scores import score
 from sparkgrade.model.manifest import Decision, Scores
-from sparkgrade.model.result import PIECE_NOVELTY, judge, lead, log_evidence, softmax
+from sparkgrade.model.pooling import MOST_NOVELTY, pool
+from sparkgrade.model.result import judge, softmax
 
 # The share of taught frames that is given up as `unknown`, in order to catch near neighbours.
 _FALSE_UNKNOWN = 0.02
@@ -21,7 +22,7 @@ _WRONG_SHARE = 0.005
 _WRONG_SHARE_OF_GRADE = 0.05
 # One pixel adds at most 5 to the foreign lines, and two or three must not make a frame unknown.
 _LEAST_FOREIGN_LIMIT = 20.0
-# Odds of 55 to 1: the least at which no wrong piece of a later stretch of a run got through.
+# Odds of 55 to 1. Below this, pieces that drift onto a neighbour late in a run get through.
 _LEAST_PIECE_LOG_ODDS = 4.0
 _PIECE_FRAMES = 10
 _PIECE_MARGIN = 0.5
@@ -79,16 +80,14 @@ def piece_log_odds(held_out: HeldOut, decision: Decision, specimen: Indices) -> 
     probabilities = softmax(held_out.logits, decision.temperature)
     rows = zip(probabilities.tolist(), held_out.distances.tolist(), strict=True)
     novelty = np.array([judge(*row, decision).novelty for row in rows])
-    evidence = log_evidence(probabilities)
     needed = np.full(probabilities.shape[1], _LEAST_PIECE_LOG_ODDS)
     right, wrong = np.zeros((2, len(needed)))
     for number in np.unique(specimen):
         own = np.flatnonzero(specimen == number)
         for start in range(0, max(len(own) - _PIECE_FRAMES, 0) + 1, _PIECE_FRAMES // 2):
             piece = own[start : start + _PIECE_FRAMES]
-            usual = float(np.median(novelty[piece]))
-            best, ahead = lead(evidence[piece].mean(axis=0), usual)
-            if usual > PIECE_NOVELTY or ahead < _LEAST_PIECE_LOG_ODDS - 1:
+            _, best, _, ahead, usual = pool(probabilities[piece], novelty[piece])
+            if usual > MOST_NOVELTY or ahead < _LEAST_PIECE_LOG_ODDS - 1:
                 continue
             if best == held_out.truth[piece[0]]:
                 right[best] += 1

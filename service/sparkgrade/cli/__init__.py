@@ -43,6 +43,7 @@ class _Commands(click.Group):
     commands=[
         demo.demo,
         serve.serve,
+        serve.doctor,
         train.train,
         grading.evaluate,
         compare.compare,

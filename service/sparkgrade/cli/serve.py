@@ -1,4 +1,4 @@
-"""The `serve` command."""
+"""The `serve` and `doctor` commands."""
 
 from pathlib import Path
 from typing import Any
@@ -33,3 +33,23 @@ def serve(config: Path | None, **given: Any) -> None:
     from sparkgrade.server.settings import load_settings
 
     run.serve(load_settings(config, **given))
+
+
+@click.command(params=[*serve.params])
+def doctor(config: Path | None, **given: Any) -> None:
+    """Check that this box is fit to serve, with the settings that `serve` would have.
+
+    It changes nothing. The exit status is 1 if it finds a problem.
+    """
+    from sparkgrade.server.diagnosis import diagnose
+    from sparkgrade.server.settings import chosen_settings, load_settings
+
+    if not {"model", "stations"} & set(chosen_settings(config, **given)):
+        click.echo("No model is set, so demo-gru stands in.", err=True)
+        given["model"] = "demo-gru"
+    problems = 0
+    for level, subject, text in diagnose(load_settings(config, **given)):
+        click.echo(f"{level:<8} {subject + ':':<17} {text}")
+        problems += level == "problem"
+    if problems:
+        raise click.ClickException(f"found {problems} problem{'s' * (problems > 1)}")

@@ -19,6 +19,7 @@ from sparkgrade.spectra.alignment import MAX_SHIFT_PX
 log = logging.getLogger(__name__)
 
 _MOST_KEPT = 20
+_CHOICE = "choice.json"
 
 
 class _Choice(msgspec.Struct, frozen=True):
@@ -90,32 +91,33 @@ class ModelKeeper:
         if not (folder / serving.version).exists():
             serving.save(folder / serving.version)
         bundle.save(folder / bundle.version)
-        with replacing(folder / "choice.json") as file:
+        with replacing(folder / _CHOICE) as file:
             file.write(msgspec.json.encode(choice))
         for copy in folder.glob("[0-9a-f]" * len(bundle.version)):
             if copy.name not in choice.history:
                 shutil.rmtree(copy, ignore_errors=True)
 
     def _open(self, name: str, model: str) -> Station:
-        bundle, path = Bundle.load(model), self._folder / name / "choice.json"
-        try:
-            self._choices[name] = choice = self._stored_choice(path, bundle.version)
-            if choice.history[-1] != bundle.version:
-                bundle = Bundle.load(path.with_name(choice.history[-1]))
-                log.info("serving a swapped model", extra={"station": name, "choice": path})
-        except (OSError, msgspec.MsgspecError, BundleError, IndexError) as error:
-            # Going back to the configured model unasked could grade with one that was withdrawn.
-            raise SetupError(
-                f"the model chosen for station {name} cannot be read ({error}); delete {path} to "
-                f"serve {model}"
-            ) from None
+        bundle, self._choices[name] = served_bundle(self._folder, name, model)
+        if self._choices[name].history != (self._choices[name].configured,):
+            log.info("serving a swapped model", extra={"station": name, "model": bundle.version})
+        elif not self._data.refusal:
+            (self._folder / name / _CHOICE).unlink(missing_ok=True)
         return Station(name, WarmModel.start(bundle, self._device))
 
-    def _stored_choice(self, path: Path, configured: str) -> _Choice:
-        if path.exists():
-            stored = msgspec.json.decode(path.read_bytes(), type=_Choice)
-            if stored.configured == configured:
-                return stored
-            if not self._data.refusal:
-                path.unlink()
-        return _Choice(configured, (configured,))
+
+def served_bundle(folder: Path, station: str, model: str) -> tuple[Bundle, _Choice]:
+    """The configured model, or the one swapped in since the configuration last changed."""
+    bundle, path = Bundle.load(model), folder / station / _CHOICE
+    try:
+        stored = msgspec.json.decode(path.read_bytes(), type=_Choice) if path.exists() else None
+        if stored and stored.configured == bundle.version:
+            swapped = stored.history[-1] != bundle.version
+            return Bundle.load(path.with_name(stored.history[-1])) if swapped else bundle, stored
+    except (OSError, msgspec.MsgspecError, BundleError, IndexError) as error:
+        # Going back to the configured model unasked could grade with one that was withdrawn.
+        raise SetupError(
+            f"the model chosen for station {station} cannot be read ({error}); delete {path} to "
+            f"serve {model}"
+        ) from None
+    return bundle, _Choice(bundle.version, (bundle.version,))

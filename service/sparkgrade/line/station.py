@@ -14,6 +14,7 @@ from sparkgrade.model.result import Result
 from sparkgrade.model.session import Device
 
 DEFAULT_STATION = "default"
+FRAME_PERIOD_S = 1 / 30
 
 _WARM_UP_FRAMES = 6
 
@@ -27,16 +28,15 @@ class WarmModel:
 
     @classmethod
     def start(cls, bundle: Bundle, device: Device) -> "WarmModel":
-        classifier = Classifier(bundle, device)
+        cold = cls(Classifier(bundle, device), 0)
+        return cls(cold.classifier, min(cold.time_a_frame() for _ in range(_WARM_UP_FRAMES)))
+
+    def time_a_frame(self) -> float:
         # The reference as a frame, so that it takes the path that a good frame takes.
-        lines = bundle.reference.lines
-        frame = Frame((lines - lines.min()) ** 2)
-        times_s = []
-        for _ in range(_WARM_UP_FRAMES):
-            started = time.perf_counter()
-            classifier.classify_frames([frame])
-            times_s.append(time.perf_counter() - started)
-        return cls(classifier, min(times_s))
+        lines = self.classifier.bundle.reference.lines
+        frame, started = Frame((lines - lines.min()) ** 2), time.perf_counter()
+        self.classifier.classify_frames([frame])
+        return time.perf_counter() - started
 
 
 class Graded(NamedTuple):

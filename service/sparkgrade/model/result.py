@@ -11,12 +11,7 @@ from sparkgrade.spectra.gate import Reason
 
 Status = Literal["ok", "uncertain", "unknown", "rejected"]
 
-PIECE_NOVELTY = 0.9
-"""The most for a piece's median frame. It strays less than one frame, so it gets less room."""
-
-_CORE_NOVELTY = 0.75
 _SURE_LOG_ODDS = 9.0
-_LEAST_PROBABILITY = 1e-9
 
 
 class Statistics(TypedDict):
@@ -63,21 +58,6 @@ def softmax(logits: Floats, temperature: float) -> Floats:
     odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / temperature, dtype=float)
     probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
     return probabilities
-
-
-def log_evidence(probabilities: Floats) -> Floats:
-    """What a piece averages over its frames. The floor keeps a few from outvoting the rest."""
-    evidence: Floats = np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
-    return evidence
-
-
-def lead(evidence: Floats, novelty: float) -> tuple[int, float]:
-    """A piece's best grade, and its log odds against the second best.
-
-    One that has drifted onto a neighbour lies at that grade's edge, so one in its core gains 1.
-    """
-    second, best = evidence.argsort()[-2:]
-    return int(best), float(evidence[best] - evidence[second]) + (novelty <= _CORE_NOVELTY)
 
 
 class Judgement(NamedTuple):

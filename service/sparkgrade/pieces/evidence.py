@@ -1,21 +1,16 @@
-"""Weighing the frames of one piece.
-
-They share a heat, a surface and a minute, and so their errors. Multiplying their probabilities
-would turn one doubt, seen thirty times, into certainty. So the evidence is averaged: more frames
-take out noise, but never make a piece surer than its usual frame.
-"""
+"""Weighing the frames of one piece against the grade that is expected."""
 
 from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
 from sparkgrade.arrays import Array, Floats
 from sparkgrade.model.classifier import Classifier
-from sparkgrade.model.result import PIECE_NOVELTY, Result, lead, log_evidence, softmax
+from sparkgrade.model.pooling import FOREIGN_NOVELTY, MOST_NOVELTY, Pooled, pool
+from sparkgrade.model.result import Result, softmax
 from sparkgrade.pieces.record import Counts, Outcome, retest
 from sparkgrade.pieces.rules import Rules
 
@@ -26,8 +21,6 @@ _USABLE_SHARE_OF_LIT = 2 / 3
 # Frames that are plainly one thing make a part of the piece when they are this many in a row,
 # or above this share of it.
 _PART_IN_A_ROW, _PART_SHARE = 3, 0.1
-# Past this novelty a frame is plainly another material, not a taught grade's odd shot.
-_FOREIGN_NOVELTY = 1.5
 _FOREIGN = -1
 _DISSENT_IN_A_ROW = 5
 
@@ -54,7 +47,7 @@ class Evidence:
         self._rejected: Counter[str] = Counter()
         self._copies: Counter[tuple[int, int]] = Counter()
         self._stuck_channel: int | None = None
-        self._log_sum = np.zeros(len(classifier.grades))
+        self._probabilities: list[Floats] = []
         self._counts_sum = np.zeros(classifier.instrument.pixels)
 
     def add(self, pixels: Array, result: Result, place: tuple[int, int]) -> bool:
@@ -71,13 +64,12 @@ class Evidence:
             self._rejected[reason or ""] += 1
         else:
             counts.usable += 1
-            evidence = log_evidence(np.fromiter(probabilities.values(), float))
-            self._log_sum += np.nan_to_num(evidence)
+            self._probabilities.append(chances := np.fromiter(probabilities.values(), np.float32))
             self._counts_sum += pixels
             novelty = result["novelty"] or 0.0
             if result["status"] == "unknown" and not 1 < novelty < 1e6:
                 novelty = 1e6
-            self._seen.append(_Seen(place, int(evidence.argmax()), novelty, bool(result["grade"])))
+            self._seen.append(_Seen(place, int(chances.argmax()), novelty, bool(result["grade"])))
         return True
 
     def mean_counts(self) -> Floats | None:
@@ -88,12 +80,12 @@ class Evidence:
         if not self._seen:
             return Weighed(self._unusable() or retest("too_few_frames", "no usable frame"))
         seen, counts = sorted(self._seen), self.counts
-        evidence = self._log_sum / len(seen)
-        best, novelty = int(evidence.argmax()), median(frame.novelty for frame in seen)
+        pooled = pool(np.array(self._probabilities), np.array([f.novelty for f in self._seen]))
+        evidence, best, _, _, novelty = pooled
         counts.unknown = sum(frame.novelty > 1 for frame in seen)
         counts.agreeing = sum(frame.best == best and frame.novelty <= 1 for frame in seen)
         counts.other_grade = sum(frame.ok and frame.best != best for frame in seen)
-        outcome = self._unusable() or self._judge(seen, evidence, novelty, expected)
+        outcome = self._unusable() or self._judge(seen, pooled, expected)
         probability = float(softmax(evidence[None], 1).max())
         return Weighed(outcome, self._classifier.grades[best], probability, novelty)
 
@@ -123,11 +115,9 @@ class Evidence:
             return retest("poor_frames", f"only {usable} of {lit} lit frames are usable{rejected}")
         return None
 
-    def _judge(
-        self, seen: list[_Seen], evidence: Floats, novelty: float, expected: str | None
-    ) -> Outcome:
+    def _judge(self, seen: list[_Seen], pooled: Pooled, expected: str | None) -> Outcome:
         grades, counts = self._classifier.grades, self.counts
-        best, ahead = lead(evidence, novelty)
+        evidence, best, second, ahead, novelty = pooled
         parts = _parts(seen)
         if len(parts | {_FOREIGN if novelty > 1 else best}) > 1:
             names = {grades[p] if p != _FOREIGN else "an untaught material" for p in parts | {best}}
@@ -139,8 +129,8 @@ class Evidence:
         dissent = _longest_run(frame.best != best or frame.novelty > 1 for frame in seen)
         agreement = f"{counts.agreeing} of {counts.usable} usable frames are {grades[best]}"
         if ahead < needed:
-            doubt = f"cannot tell between {grades[best]} and {grades[evidence.argsort()[-2]]}"
-        elif novelty > PIECE_NOVELTY:
+            doubt = f"cannot tell between {grades[best]} and {grades[second]}"
+        elif novelty > MOST_NOVELTY:
             doubt = f"it is like {grades[best]}, but at the edge of what was taught"
         elif counts.agreeing < max(_AGREEING_SHARE * counts.usable, self._rules.min_frames):
             doubt = f"only {agreement}"
@@ -159,7 +149,7 @@ class Evidence:
 
 def _parts(seen: list[_Seen]) -> set[int]:
     """The grades, or `_FOREIGN`, that a fair part of the piece plainly is."""
-    kinds = [f.best if f.ok else _FOREIGN if f.novelty > _FOREIGN_NOVELTY else None for f in seen]
+    kinds = [f.best if f.ok else _FOREIGN if f.novelty > FOREIGN_NOVELTY else None for f in seen]
     return {
         kind
         for kind, frames in Counter(kinds).items()

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import zmq
 
+from sparkgrade.line.station import FRAME_PERIOD_S
 from sparkgrade.server import zeromq
 from sparkgrade.server.http_server import HttpServer, listen
 from sparkgrade.server.logs import start_logging
@@ -30,7 +31,6 @@ log = logging.getLogger(__name__)
 
 # With ZeroMQ's linger and the interpreter's exit, a stop stays within 5 s.
 _FINISH_S = 3
-_FRAME_PERIOD_S = 1 / 30
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,6 @@ def _announce(service: Service, running: Running) -> None:
     for name, station in stations.items():
         if obstacle := service.line.desk.posts[name].obstacle():
             log.warning("pieces are not_ready", extra={"station": name, "cause": obstacle.detail})
-        if station.model.frame_s > _FRAME_PERIOD_S:
+        if station.model.frame_s > FRAME_PERIOD_S:
             frame_ms = round(1e3 * station.model.frame_s)
             log.warning("too slow for 30 frames a second", extra={"station": name, "ms": frame_ms})

@@ -47,7 +47,7 @@ class Storing(_Variables, extra="ignore"):
     data_dir: Path = platformdirs.user_data_path("sparkgrade", appauthor=False)
 
 
-class Listening(_Variables):
+class Listening(_Variables, extra="ignore"):
     """Where frames are taken, and from whom. `record` listens as the service does."""
 
     host: str = Field("127.0.0.1", min_length=1)
@@ -134,14 +134,18 @@ def load_settings(config: Path | None, **options: Any) -> Settings:
     return load(Settings, config, **options)
 
 
-def load(kind: type[S], config: Path | None, **options: Any) -> S:
+def chosen_settings(config: Path | None, **options: Any) -> dict[str, Any]:
     """`options` are those of the command line; None stands for one that was not given."""
     given = {key: value for key, value in options.items() if value is not None}
     try:
-        variables = EnvSettingsSource(kind)()
-        return kind(**((_read_config(config) if config else {}) | variables | given))
+        return (_read_config(config) if config else {}) | EnvSettingsSource(Settings)() | given
     except SettingsError as error:
         raise SetupError(f"bad setting: {error}") from None
+
+
+def load(kind: type[S], config: Path | None, **options: Any) -> S:
+    try:
+        return kind(**chosen_settings(config, **options))
     except ValidationError as error:
         problems = (
             ".".join(map(str, e["loc"])) + ": " * bool(e["loc"]) + _plain(e["type"], e["msg"])
