@@ -1,0 +1,1 @@
+"""The same classifier behind other model servers. Each runs in an environment of its own."""
