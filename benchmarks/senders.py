@@ -49,8 +49,8 @@ class Http:
 
 class ZeroMq:
     def __init__(self, endpoint: str, bodies: Sequence[bytes], station: str = "default") -> None:
-        self.socket = zmq.Context.instance().socket(zmq.DEALER)
-        self.socket.linger = 0
+        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self.socket.set(zmq.LINGER, 0)
         self.socket.connect(endpoint)
         self._bodies, self._seqs = cycle(bodies), count()
         self._header = json.dumps({"run": str(id(self)), "station": station}).encode()[:-1]
@@ -79,7 +79,9 @@ class Grpc:
             return bytes([number << 3 | 2]) + length + bytes([size]) + content
 
         tensor = field(1, b"pixels") + field(2, b"BYTES") + field(3, b"\1\1")
-        self._requests = cycle([field(1, b"m") + field(5, tensor + field(5, field(8, b))) for b in bodies])
+        self._requests = cycle(
+            [field(1, b"m") + field(5, tensor + field(5, field(8, b))) for b in bodies]
+        )
         self._channel = grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)])
         self._call = self._channel.unary_unary("/inference.GRPCInferenceService/ModelInfer")
 

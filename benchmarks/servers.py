@@ -54,11 +54,15 @@ class Server:
         self, kind: str, model: str, frames: Array, channels: int, workers: int = 1, batch: int = 1
     ) -> None:
         self.kind = kind
-        self.name = kind + f", {workers} workers" * (workers > 1) + f", batches of {batch}" * (batch > 1)
+        self.name = (
+            kind + f", {workers} workers" * (workers > 1) + f", batches of {batch}" * (batch > 1)
+        )
         self._folder = tempfile.TemporaryDirectory()
         port, second = _free_port(), _free_port()
         raw = [frame.astype("<u2").tobytes() for frame in frames]
-        listed = [json.dumps({"channels": f.reshape(channels, -1).tolist()}).encode() for f in frames]
+        listed = [
+            json.dumps({"channels": f.reshape(channels, -1).tolist()}).encode() for f in frames
+        ]
         packed = [base64.b64encode(body).decode() for body in raw]
         self.ways: dict[str, Callable[[], Sender]]
         command: Sequence[object]
@@ -75,20 +79,34 @@ class Server:
             command = [environment_of(kind), "-m", f"benchmarks.peers.with_{kind}"]
             post = partial(Http, port, "/v2/models/m/infer" if kind == "mlserver" else "/inference")
             if kind == "mosec":
-                self.ways = {"binary": partial(post, BINARY, raw), "JSON": partial(post, JSON, listed)}
+                self.ways = {
+                    "binary": partial(post, BINARY, raw),
+                    "JSON": partial(post, JSON, listed),
+                }
             elif kind == "litserve":
                 wrapped = [json.dumps({"pixels": text}).encode() for text in packed]
-                self.ways = {"base64": partial(post, JSON, wrapped), "JSON": partial(post, JSON, listed)}
+                self.ways = {
+                    "base64": partial(post, JSON, wrapped),
+                    "JSON": partial(post, JSON, listed),
+                }
             else:
                 self.ways = {
                     "base64": partial(post, JSON, [_tensor("BYTES", [text]) for text in packed]),
                     "gRPC": partial(Grpc, second, raw),
                     "JSON": partial(post, JSON, [_tensor("UINT16", f.tolist()) for f in frames]),
                 }
-        told = {"PORT": port, "GRPC_PORT": second, "WORKERS": workers, "BATCH": batch, "MODEL": model}
+        told = {
+            "PORT": port,
+            "GRPC_PORT": second,
+            "WORKERS": workers,
+            "BATCH": batch,
+            "MODEL": model,
+        }
         env = {f"PEER_{name}": str(value) for name, value in told.items()}
         if kind != "sparkgrade":
-            env["PYTHONPATH"] = os.pathsep.join(str(ROOT / part) for part in ("", "service", "models"))
+            env["PYTHONPATH"] = os.pathsep.join(
+                str(ROOT / part) for part in ("", "service", "models")
+            )
             env["OMP_NUM_THREADS"] = env["OPENBLAS_NUM_THREADS"] = "1"
         self._log, started = Path(self._folder.name, "log"), time.perf_counter()
         with self._log.open("wb") as log:

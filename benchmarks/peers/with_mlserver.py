@@ -1,4 +1,3 @@
-import asyncio
 import base64
 import os
 from typing import Any

@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 import msgspec
-from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -14,6 +13,9 @@ from sparkgrade.server.service import Service
 
 log = logging.getLogger(__name__)
 
+FrameRoute = Callable[[Scope, Mapping[str, str], Receive], Awaitable[bytes]]
+
+FRAME_PATH = "/v1/classify"
 ASSETS = "/assets"
 PROBES = ("/healthz", "/readyz")
 
@@ -32,25 +34,34 @@ def json_response(
     return Response(msgspec.json.encode(body), status, headers, "application/json")
 
 
-def bearer_token(headers: Headers) -> str | None:
+def bearer_token(headers: Mapping[str, str]) -> str | None:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 
 
 class Guard:
-    """A route needs the token unless it is listed here as open."""
+    """A route needs the token unless it is listed here as open.
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+    Live frames go straight to `grade`: the framework's layers would take half as long as grading.
+    """
+
+    def __init__(self, app: ASGIApp, grade: FrameRoute, service: Service) -> None:
+        self._app, self._grade, self._service = app, grade, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, path, access = Headers(scope=scope), scope["path"], self._service.access
+        headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in reversed(scope["headers"])}
+        path, access = scope["path"], self._service.access
         error: SparkgradeError
         try:
             access.check_browser(headers.get("host"), headers.get("origin"))
             if path not in _OPEN and not path.startswith(f"{ASSETS}/"):
                 access.check_sender(bearer_token(headers))
-            return await self._app(scope, receive, send)
+            if path != FRAME_PATH or scope["method"] != "POST":
+                return await self._app(scope, receive, send)
+            body = await self._grade(scope, headers, receive)
+            about = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+            await send({"type": "http.response.start", "status": 200, "headers": about})
+            return await send({"type": "http.response.body", "body": body})
         except SparkgradeError as refusal:
             error = refusal
         except asyncio.CancelledError:

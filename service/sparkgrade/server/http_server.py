@@ -1,5 +1,6 @@
 """uvicorn, set up to share a process with the ZeroMQ endpoint."""
 
+import asyncio
 import contextlib
 import os
 import socket
@@ -11,10 +12,25 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from sparkgrade import limits
 from sparkgrade.errors import SetupError
+from sparkgrade.server.guard import FRAME_PATH
 from sparkgrade.server.settings import Settings
 
 
-class _BoundedHead(HttpToolsProtocol):
+class _OnePacket:
+    """Holds a response's head for its body. Sent apart, each would wake the client."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+
+
+class _Protocol(HttpToolsProtocol):
     """The fast parser takes headers without end, and that before any token is checked."""
 
     _head_bytes: int | None = 0
@@ -22,6 +38,8 @@ class _BoundedHead(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_bytes = None
         super().on_headers_complete()
+        if self.scope.get("path") == FRAME_PATH:
+            self.cycle.transport = _OnePacket(self.transport)  # type: ignore[assignment]
 
     def on_message_complete(self) -> None:
         self._head_bytes = 0
@@ -39,7 +57,7 @@ class HttpServer(uvicorn.Server):
     def __init__(self, app: ASGIApp, settings: Settings, finish_s: int) -> None:
         config = uvicorn.Config(
             app,
-            http=_BoundedHead,
+            http=_Protocol,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -51,7 +51,7 @@ def _query(request: Request, kind: type[T]) -> T:
 
 
 async def _body(request: Request, kind: type[T]) -> T:
-    body = await bodies.read_body(request, limits.HEADER_BYTES)
+    body = await bodies.read_body(request.headers, request.receive, limits.HEADER_BYTES)
     return wire.decode_small(body or b"{}", kind, "the body")
 
 

@@ -1,9 +1,10 @@
 """The REST application, with its routes for frames and models."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from time import perf_counter
 from typing import Any
+from urllib.parse import parse_qsl
 
 import msgspec
 from fastapi import FastAPI, Request, Response
@@ -11,19 +12,27 @@ from fastapi.responses import StreamingResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope
 
 from sparkgrade import limits
 from sparkgrade.errors import BusyError, MediaTypeError
 from sparkgrade.line.station import Station
 from sparkgrade.server import bodies, console, openapi, uploads, wire
-from sparkgrade.server.guard import ASSETS, CONSOLE_FILES, Guard, bearer_token, json_response
+from sparkgrade.server.guard import (
+    ASSETS,
+    CONSOLE_FILES,
+    FRAME_PATH,
+    Guard,
+    bearer_token,
+    json_response,
+)
 from sparkgrade.server.metrics import BULK
 from sparkgrade.server.piece_routes import PieceRoutes
 from sparkgrade.server.service import Service
 from sparkgrade.server.watching import Watching
 
 _SLICE_FRAMES = 16
+_NO_TAGS = wire.Tags()
 
 
 class _Routes:
@@ -37,25 +46,31 @@ class _Routes:
         tags = wire.decode_query(dict(request.query_params), wire.Tags)
         return tags, self._service.line.station(tags.station)
 
-    async def classify(self, request: Request) -> Response:
-        tags, station = self._addressed(request)
-        binary = (kind := bodies.media_type(request)) == bodies.BINARY
+    async def classify(self, scope: Scope, headers: Mapping[str, str], receive: Receive) -> bytes:
+        query, line = scope["query_string"], self._service.line
+        tags = (
+            wire.decode_query(dict(parse_qsl(query.decode("latin-1"), True)), wire.Tags)
+            if query
+            else _NO_TAGS
+        )
+        station = line.station(tags.station)
+        binary = (kind := bodies.media_type(headers)) == bodies.BINARY
         if not binary and kind not in bodies.JSON_TYPES:
             raise MediaTypeError(
                 f"expected application/json or {bodies.BINARY}; files go to /v1/classify/batch"
             )
         most_bytes = limits.BINARY_FRAME_BYTES if binary else limits.JSON_FRAME_BYTES
-        body = await bodies.read_body(request, most_bytes)
+        body = await bodies.read_body(headers, receive, most_bytes)
         received_at = perf_counter()
         station.note_frame(tags.run, tags.seq)
         if binary:
             frame = wire.binary_frame(body, tags.dtype, station.classifier)
         else:
             frame = wire.json_frame(body, station.classifier)
-        result = await self._service.line.grade(station, frame, tags, request.client, received_at)
+        result = await line.grade(station, frame, tags, scope["client"], received_at)
         self._service.metrics.count_result(station, "rest", result)
-        echoed = {} if tags.seq is None else {"run": tags.run, "seq": tags.seq}
-        return json_response({**result, **echoed})
+        echoed = result if tags.seq is None else {**result, "run": tags.run, "seq": tags.seq}
+        return msgspec.json.encode(echoed)
 
     async def classify_batch(self, request: Request) -> Response:
         tags, station = self._addressed(request)
@@ -87,7 +102,7 @@ class _Routes:
     async def swap_model(self, request: Request) -> Response:
         self._service.access.check_admin(bearer_token(request.headers))
         _, station = self._addressed(request)
-        body = await bodies.read_body(request, limits.HEADER_BYTES)
+        body = await bodies.read_body(request.headers, request.receive, limits.HEADER_BYTES)
         await self._service.line.models.swap(
             station, wire.decode_small(body, wire.Swap, "the body").model
         )
@@ -143,7 +158,6 @@ def create_app(service: Service) -> ASGIApp:
         exception_handlers={HTTPException: _routing_error},
     )
     for method, path, route in (
-        ("POST", "/v1/classify", routes.classify),
         ("POST", "/v1/classify/batch", routes.classify_batch),
         ("GET", "/v1/model", routes.model_card),
         ("POST", "/v1/model/swap", routes.swap_model),
@@ -168,5 +182,7 @@ def create_app(service: Service) -> ASGIApp:
     ):
         app.add_route(path, route, [method])
     app.openapi = openapi.document  # type: ignore[method-assign]
-    app.add_middleware(Guard, service)
+    # Only so that other methods get their 405; `Guard` takes the POST.
+    app.add_route(FRAME_PATH, routes.healthz, ["POST"])
+    app.add_middleware(Guard, routes.classify, service)
     return app

@@ -2,6 +2,7 @@
 
 import ipaddress
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -123,6 +124,7 @@ class Settings(Storing, Listening, Rules, extra="forbid"):
         return self
 
 
+@lru_cache(64)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback

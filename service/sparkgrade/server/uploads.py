@@ -28,7 +28,7 @@ class Item(NamedTuple):
 
 
 def items(request: Request, dtype: wire.Dtype, classifier: Classifier) -> AsyncGenerator[Item]:
-    if bodies.media_type(request) == bodies.BINARY:
+    if bodies.media_type(request.headers) == bodies.BINARY:
         return _binary(request, dtype, classifier)
     return _unpacked(request, classifier)
 
@@ -37,13 +37,13 @@ async def _binary(
     request: Request, dtype: wire.Dtype, classifier: Classifier
 ) -> AsyncGenerator[Item]:
     """Frames as their bytes arrive, so that the upload is never in memory whole."""
-    size, declared = wire.frame_bytes(dtype, classifier), bodies.declared_bytes(request)
+    size, declared = wire.frame_bytes(dtype, classifier), bodies.declared_bytes(request.headers)
     if declared // size > limits.BATCH_FRAMES:
         raise json_batch.too_many_frames()
     if declared % size and declared <= limits.BATCH_BYTES:
         raise wire.wrong_size(declared, dtype, classifier)
     pending, frames = bytearray(), 0
-    async for chunk in bodies.chunks(request, limits.BATCH_BYTES):
+    async for chunk in bodies.chunks(request.headers, request.receive, limits.BATCH_BYTES):
         pending += chunk
         while len(pending) >= size:
             frames += 1
@@ -83,10 +83,10 @@ async def _unpacked(request: Request, classifier: Classifier) -> AsyncGenerator[
 
 async def _spool(request: Request, path: Path) -> tuple[unpack.Upload, bool]:
     """Write the body to `path`, and say whether it is small enough to unpack in this process."""
-    kind, start, size, packed = bodies.media_type(request), b"", 0, False
+    kind, start, size, packed = bodies.media_type(request.headers), b"", 0, False
     most_bytes = limits.BATCH_BYTES if kind in bodies.JSON_TYPES else limits.UPLOADED_FILE_BYTES
     with path.open("wb") as file:
-        async for chunk in bodies.chunks(request, most_bytes):
+        async for chunk in bodies.chunks(request.headers, request.receive, most_bytes):
             start, size = start + chunk[: 100 - len(start)], size + len(chunk)
             # A workbook can be small and still hold a great deal.
             packed = packed or (size <= _SMALL_FILE_BYTES and b"PK\x03\x04" in chunk)

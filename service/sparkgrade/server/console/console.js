@@ -21,6 +21,7 @@ let dismissed = 0;
 let listed = null;
 let filled = null;
 let pace = [];
+let sparkTop = 0;
 
 function make(tag, ...children) {
   const node = document.createElement(tag);
@@ -136,7 +137,9 @@ function showFrame({ result, channels }) {
     { nm: channel.wavelength_nm, values: channel.counts, name: `channel ${number + 1}` }));
   const counts = channels.flatMap((channel) => channel.counts);
   const top = Math.max(...counts);
-  plot($("spectrum"), lines, Math.min(...counts), top, `up to ${Math.round(top)} counts`);
+  // Darkness keeps the scale of the last spark, or its noise would fill the plot.
+  sparkTop = result.reason === "no_plasma" ? Math.max(sparkTop, top) : top;
+  plot($("spectrum"), lines, Math.min(...counts), sparkTop, `up to ${Math.round(top)} counts`);
   write("frame", joined([result.status, result.grade, result.reason && words(result.reason)], ": "));
   // Those of an untaught material mean nothing.
   const known = result.status !== "unknown" && result.probabilities;

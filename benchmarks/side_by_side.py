@@ -1,0 +1,194 @@
+"""sparkgrade against mosec, MLServer and LitServe, interleaved in one run: `make bench`.
+
+Every reply says how long our `Classifier` took inside the server. The overhead is the rest.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+import torch
+
+from benchmarks.senders import Sender, ZeroMq, all_at_once, round_trip, time_ms
+from benchmarks.servers import PEERS, ROOT, Server
+from sparkgrade.arrays import Array
+from sparkgrade.model.bundle import Bundle
+from sparkgrade.model.session import Session
+from sparkgrade.simulator.campaign import simulate
+from sparkgrade.simulator.detector import INSTRUMENT
+from sparkgrade.spectra.preprocessing import prepare
+from sparkgrade_training.export import export
+from sparkgrade_training.paper.networks import PaperNetwork, PaperSettings
+
+MODEL, SEED = "demo-lstm", 4242
+SENDERS, TRIPS, LOAD_S = 16, 300, 1.0
+# Workers and batch size. Alone is best for one sender; which is best for many depends on the peer.
+SETTINGS = ((1, 1), (1, 16), (2, 1), (2, 8))
+
+_INSIDE = re.compile(rb'preprocess\\?":([\d.]+),\\?"inference\\?":([\d.]+)')
+_ECHO = """
+import zmq
+socket = zmq.Context().socket(zmq.ROUTER)
+print(socket.bind_to_random_port("tcp://127.0.0.1"), flush=True)
+while True:
+    socket.send_multipart([socket.recv_multipart()[0], bytes(900)])
+"""
+
+
+class Way(NamedTuple):
+    server: Server
+    encoding: str
+
+    def __str__(self) -> str:
+        return f"{self.server.name}; {self.encoding}"
+
+    def open(self) -> Sender:
+        return self.server.ways[self.encoding]()
+
+
+Figures = defaultdict[str, defaultdict[str, list[float]]]
+"""By measure and by who was measured: one value a round."""
+
+
+def _one_sender(way: Way, figures: Figures) -> None:
+    with closing(way.open()) as sender:
+        for _ in range(30):
+            round_trip(sender)
+        cpu_s, trips = way.server.cpu_s(), []
+        for _ in range(TRIPS):
+            started, reply = time.perf_counter(), round_trip(sender)
+            trip_ms, found = 1e3 * (time.perf_counter() - started), _INSIDE.search(reply)
+            assert found, reply
+            trips.append((trip_ms, float(found[1]) + float(found[2])))
+        cpu_ms = 1e3 * (way.server.cpu_s() - cpu_s) / TRIPS
+    whole, inside = np.transpose(trips)
+    for measure, value in (
+        ("round trip, ms", np.median(whole)),
+        ("round trip, overhead, ms", np.median(whole - inside)),
+        ("CPU a frame, one sender, ms", cpu_ms),
+        ("CPU a frame, one sender, overhead, ms", cpu_ms - inside.mean()),
+    ):
+        figures[measure][str(way)].append(float(value))
+
+
+def _many_senders(way: Way, figures: Figures) -> None:
+    with ExitStack() as stack:
+        senders = [stack.enter_context(closing(way.open())) for _ in range(SENDERS)]
+        all_at_once(senders, 0.15)
+        cpu_s, started = way.server.cpu_s(), time.perf_counter()
+        trips_ms = all_at_once(senders, LOAD_S)
+        rate = len(trips_ms) / (time.perf_counter() - started)
+        cpu_ms = 1e3 * (way.server.cpu_s() - cpu_s) / len(trips_ms)
+    figures["frames a second, 16 senders"][str(way)].append(rate)
+    figures["p99, 16 senders, ms"][str(way)].append(float(np.percentile(trips_ms, 99)))
+    figures["CPU a frame, 16 senders, ms"][str(way)].append(cpu_ms)
+
+
+def _yardsticks(frames: Array, stack: ExitStack) -> dict[str, tuple[Callable[[], object], int]]:
+    """Each call, and how many to make in a round."""
+    echo = stack.enter_context(subprocess.Popen([sys.executable, "-c", _ECHO], stdout=-1))
+    stack.callback(echo.kill)
+    assert echo.stdout
+    sender = ZeroMq(f"tcp://127.0.0.1:{int(echo.stdout.readline())}", [frames[0].tobytes()])
+    bundle = Bundle.load(MODEL)
+    feed = prepare(frames[:1], bundle.manifest.gate, bundle.reference).feed
+    # Its weights do not change its time. It gets ONNX Runtime's defaults, and so every core.
+    paper = PaperNetwork("gru", INSTRUMENT.wavelength_nm, 9, PaperSettings()).eval()
+    inputs = {"normalised": torch.rand(1, INSTRUMENT.pixels), "statistics": torch.rand(1, 4)}
+    session = onnxruntime.InferenceSession(
+        export(paper, inputs, ("logits",)), providers=["CPUExecutionProvider"]
+    )
+    return {
+        "ZeroMQ echo": (partial(round_trip, stack.enter_context(closing(sender))), TRIPS),
+        "bare forward pass": (partial(Session(bundle.network).run, feed), TRIPS),
+        "the paper's GRU": (
+            partial(session.run, None, {k: x.numpy() for k, x in inputs.items()}),
+            3,
+        ),
+    }
+
+
+def _paced(ways: list[Way], seconds: int, figures: Figures) -> None:
+    """All in the same minutes, each at 30 a second, taking turns within the frame period."""
+    senders, trips_ms = [way.open() for way in ways], [list[float]() for _ in ways]
+    started = time.perf_counter()
+    for turn in range(30 * seconds * len(ways)):
+        time.sleep(max(started + turn / 30 / len(ways) - time.perf_counter(), 0))
+        trips_ms[turn % len(ways)].append(time_ms(partial(round_trip, senders[turn % len(ways)])))
+    for way, trips in zip(ways, np.array(trips_ms), strict=True):
+        for name, value in zip(
+            ("p50", "p99", "worst"), np.percentile(trips, [50, 99, 100]), strict=True
+        ):
+            figures[f"at 30 a second, {name}, ms"][str(way)].append(value)
+        figures["at 30 a second, frames past 33 ms"][str(way)].append(int((trips > 33).sum()))
+
+
+def measure(rounds: int, paced_s: int) -> Figures:
+    figures: Figures = defaultdict(lambda: defaultdict(list))
+    frames = simulate(days=2, frames_per_heat=5, seed=SEED).counts
+    start = partial(Server, model=MODEL, frames=frames, channels=len(INSTRUMENT.channels))
+    for _ in range(rounds):
+        for kind in ("sparkgrade", *PEERS):
+            with closing(start(kind)) as server:
+                figures["start to first result, s"][kind].append(server.start_s)
+                with closing(server.ways["JSON"]()) as sender:
+                    all_at_once([sender], 0.3)
+                # Alone on the machine, so that no library's pages are shared with another server.
+                figures["memory, PSS, MB"][kind].append(server.memory_mb())
+    with ExitStack() as stack:
+        servers = []
+        for kind, workers, batch in (
+            ("sparkgrade", 1, 1),
+            *((p, *s) for p in PEERS for s in SETTINGS),
+        ):
+            servers.append(stack.enter_context(closing(start(kind, workers=workers, batch=batch))))
+            time.sleep(workers - 1)
+            servers[-1].pause()
+        ways = [Way(server, encoding) for server in servers for encoding in server.ways]
+        alone = [way for way in ways if way.server.name == way.server.kind]
+        yardsticks = _yardsticks(frames, stack)
+        for number in range(rounds):
+            print(f"round {number + 1} of {rounds}", file=sys.stderr)
+            for some, trial in ((alone, _one_sender), (ways, _many_senders)):
+                for way in some:
+                    way.server.pause(False)
+                    trial(way, figures)
+                    way.server.pause()
+            for name, (call, calls) in yardsticks.items():
+                figures["yardsticks, ms"][name].append(
+                    float(np.median([time_ms(call) for _ in range(calls)]))
+                )
+            time.sleep(0.5)  # The threads of the paper's GRU spin on for a while.
+        trip = figures["round trip, ms"]
+        ranked = sorted(alone, key=lambda way: -np.median(trip[str(way)]))
+        best = {way.server.kind: way for way in ranked} | {"sparkgrade": alone[0]}
+        for way in best.values():
+            way.server.pause(False)
+        _paced([*best.values()], paced_s, figures)
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--paced-s", type=int, default=300)
+    figures = measure(**vars(parser.parse_args()))
+    (ROOT / "build/bench.json").write_text(json.dumps(figures, indent=1))
+    for name, by_way in figures.items():
+        print(f"\n{name}: median of the rounds (least to most)")
+        for way, values in sorted(by_way.items(), key=lambda item: np.median(item[1])):
+            print(f"  {way:<46} {np.median(values):8.2f}  ({min(values):.2f} to {max(values):.2f})")
+
+
+if __name__ == "__main__":
+    main()
