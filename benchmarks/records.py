@@ -39,6 +39,7 @@ def made_up(number: int, at: datetime) -> Record:
         id=f"B-{number}",
         attempt=1,
         verdict="fail" if number % 17 == 0 else "pass",
+        mark="SIMULATED",
         reason="expected_grade",
         detail="30 of 30 usable frames are ZBG214a",
         grade="ZBG214a",

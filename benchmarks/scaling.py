@@ -1,7 +1,7 @@
 """Each feature at the usual size and at ten times that: python -m benchmarks.scaling"""
 
-import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -22,16 +22,20 @@ from sparkgrade.spectra.instrument import Instrument
 DAYS, FRAMES_A_HEAT = 6, 20
 
 
+# A child's peak memory starts from its parent's, so a small process stands between.
+_TIMER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+nowhere = subprocess.DEVNULL
+failed = subprocess.run(sys.argv[1:], stdout=nowhere, stderr=nowhere).returncode
+peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
+print(f"{time.perf_counter() - started:7.2f} s {peak_mb:6.0f} MB", "FAILED" * bool(failed))
+"""
+
+
 def run(title: str, *arguments: object) -> None:
-    started = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(
-        [*SPARKGRADE, *map(str, arguments)], stdout=quiet, stderr=quiet
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-    cost = f"{time.perf_counter() - started:7.2f} s {usage.ru_maxrss / 1e3:6.0f} MB"
-    print(f"{title:<44} {cost}{'  FAILED' * bool(status)}", flush=True)
+    print(f"{title:<44}", end="", flush=True)
+    subprocess.run([sys.executable, "-c", _TIMER, *SPARKGRADE, *map(str, arguments)], check=True)
 
 
 def many_alloys(count: int) -> dict[str, Composition]:

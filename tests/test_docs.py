@@ -42,10 +42,26 @@ def test_the_readmes_curl_gets_the_answer_that_it_shows(curl_answer):
     assert curl_answer.startswith('{"status":"ok","grade":"ZBG021a"')
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/client.md", "docs/interfaces.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/client.md", "docs/interfaces.md", "docs/pieces.md"]
+)
 def test_a_python_example_prints_a_grade(paste, curl_answer, page):
     (block,) = blocks(ROOT / page, "python")
     assert paste(sys.executable, block).splitlines()[0].endswith(" ZBG021a")
+
+
+def test_the_order_example_sets_an_order_and_ends_it(paste):
+    (block,) = blocks(ROOT / "docs/pieces.md", "sh")
+    given, ended = paste("sh", block).split("}}")
+    assert '"lot":"L-7"' in given
+    assert ended.endswith('"order":null}')
+
+
+def test_the_records_examples_run(paste, curl_answer, served):
+    paste(sys.executable, *blocks(ROOT / "docs/pieces.md", "python"))
+    commands = "".join(blocks(ROOT / "docs/records.md", "sh"))
+    paste("sh", f"set -e; export SPARKGRADE_DATA_DIR={served.data_dir}\n{commands}")
+    assert "1 piece: 1 pass" in paste("sh", "cat lot-7.html")
 
 
 def test_the_data_set_example_can_be_read(paste):
@@ -56,7 +72,7 @@ def test_the_data_set_example_can_be_read(paste):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        text = (page.parent / target if target else page).read_text(encoding="utf-8")
+        text = (page.parent / target if target else page).read_text("utf-8", "replace")
         headings = [
             h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.MULTILINE)
         ]

@@ -77,7 +77,7 @@ def test_formulas_stay_text_in_the_csv():
     (row,) = csv.DictReader(
         io.StringIO(b"".join(papers.csv_parts(iter([record]))).decode("utf-8-sig"))
     )
-    assert (row["id"], row["heat"], row["lot"], row["simulated"]) == (
+    assert (row["id"], row["heat"], row["lot"], row["mark"]) == (
         "'=1+1",
         "'@x",
         'Ü,"\n',

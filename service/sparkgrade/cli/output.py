@@ -44,7 +44,7 @@ def piece_line(record: Row) -> str:
         record["caveat"],
         *(record["why"][:1] if record["verdict"] == "fail" else ()),
         record["suspect"] and "SUSPECT",
-        record["model"]["simulated"] and "SIMULATED",
+        record["mark"],
     )
     line = f"{(record['verdict'] or 'open').upper():<10} {'; '.join(filter(None, notes))}"
     # A scanned name must not be able to steer the terminal.

@@ -190,6 +190,7 @@ class Desk:
         record = Record(
             id=opening.id,
             attempt=max([stored, *earlier]) + 1,
+            mark="SIMULATED" if classifier.name["simulated"] else None,
             expected_grade=opening.expected_grade,
             heat=opening.heat,
             lot=opening.lot,

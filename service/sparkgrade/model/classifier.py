@@ -1,6 +1,8 @@
 """Frames in, results out."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -20,6 +22,8 @@ from sparkgrade.spectra.resampling import resample
 
 # Pixels in one pass: enough to share out the cost of the calls, and few enough to stay in cache.
 _PIXELS_AT_ONCE = 200_000
+# NumPy and ONNX Runtime release the GIL for most of a pass.
+_PARTS_FOR_THREADS, _MOST_THREADS = 4, 3
 _SCRATCH_BYTES = 16 * 2**20
 
 
@@ -71,11 +75,15 @@ class Classifier:
             raise MalformedError(f"counts has shape {frames.shape}; expected frames x pixels")
         axis = None if wavelength_nm is None else _numbers("wavelength_nm", wavelength_nm)
         step = max(1, _PIXELS_AT_ONCE // self.instrument.pixels)
-        return [
-            result
-            for start in range(0, len(frames), step)
-            for result in self._grade(*self._onto_pixels(frames[start : start + step], axis))
-        ]
+        parts = [frames[start : start + step] for start in range(0, len(frames), step)]
+
+        def grade(part: Array) -> list[Result]:
+            return self._grade(*self._onto_pixels(part, axis))
+
+        if len(parts) < _PARTS_FOR_THREADS:
+            return [result for part in parts for result in grade(part)]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+            return [result for results in threads.map(grade, parts) for result in results]
 
     def frame(self, counts: Array, wavelength_nm: Floats | None = None) -> Frame:
         """Check one frame for `classify_frames`, so that a bad one cannot fail a whole batch."""

@@ -41,6 +41,7 @@ class Record(Struct, frozen=True, kw_only=True):
     id: str
     attempt: int
     verdict: Verdict | None = None
+    mark: Literal["SIMULATED"] | None = None
     reason: str | None = None
     detail: str | None = None
     grade: str | None = None

@@ -20,7 +20,7 @@ from sparkgrade.records import search
 from sparkgrade.text import as_text
 
 _PLAIN = (
-    "number", "id", "attempt", "verdict", "reason", "detail", "grade", "expected_grade", "caveat",
+    "number", "id", "attempt", "verdict", "mark", "reason", "detail", "grade", "expected_grade", "caveat",
     "heat", "lot", "station", "opened_at", "closed_at", "probability", "novelty", "check_sample",
     "check", "suspect",
 )  # fmt: skip
@@ -29,7 +29,6 @@ _COLUMNS = (
     "last_check",
     "model",
     "version",
-    "simulated",
     "why",
     *Counts.__struct_fields__,
 )
@@ -61,7 +60,6 @@ def _row(record: Record) -> list[object]:
         record.last_check and record.last_check.id,
         model["name"],
         model["version"],
-        "SIMULATED" * model["simulated"],
         "; ".join(record.why),
         *astuple(record.counts or Counts()),
     )
@@ -92,7 +90,7 @@ def certificate(database: Connection, piece: str | None, lot: str | None) -> str
         single=records[0] if piece else None,
         verdicts=Counter(record.verdict or "open" for record in latest.values()),
         suspect=sum(record.suspect for record in latest.values()),
-        simulated=any(record.model["simulated"] for record in records),
+        simulated=any(record.mark for record in records),
         plot=_plot(database, records[0]) if piece else None,
         printed_at=datetime.now(UTC),
         version=__version__,

@@ -80,7 +80,7 @@ function headline() {
     (piece || live.verdict_age_s > VERDICT_STANDS_S || verdict.verdict_number <= dismissed);
   if (verdict && !spent) {
     const why = RELEASING.includes(verdict.verdict) ? verdict.caveat : verdict.why[0];
-    const reason = joined([verdict.model.simulated && "SIMULATED", verdict.detail, why], ". ");
+    const reason = joined([verdict.mark, verdict.detail, why], ". ");
     return [verdict.verdict, words(verdict.verdict).toUpperCase(), describe(verdict), reason, measuring];
   }
   if (piece) return ["", "MEASURING", describe(piece), `${live.piece_frames ?? 0} good frames`, last];
@@ -203,13 +203,13 @@ async function showRecent() {
     Object.assign(make("td", joined([words(record.verdict).toUpperCase(), record.suspect && "SUSPECT"])),
       { className: record.suspect ? "fail" : record.verdict }),
     make("td", record.expected_grade ?? "-"),
-    make("td", joined([record.model.simulated && !live.model.simulated && "SIMULATED", record.detail, record.caveat], ". ")),
+    make("td", joined([!live.model.simulated && record.mark, record.detail, record.caveat], ". ")),
   )));
 }
 
 async function showWhy(record) {
   const spectra = await ask("spectrum", { piece: record.id, attempt: record.attempt }).catch(() => null);
-  write("why-title", joined([record.model.simulated && "SIMULATED", words(record.verdict).toUpperCase(), describe(record)]));
+  write("why-title", joined([record.mark, words(record.verdict).toUpperCase(), describe(record)]));
   write("why-text", `${joined([record.detail, ...record.why], ". ")}.`);
   $("certify-piece").onclick = acting(() => save("certificate", { piece: record.id }));
   $("certify-lot").onclick = acting(() => save("certificate", { lot: record.lot }));
