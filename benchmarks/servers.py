@@ -23,8 +23,13 @@ from sparkgrade.arrays import Array
 ROOT = Path(__file__).parent.parent
 PEERS = {
     "mosec": ["mosec==0.9.8"],
-    # Without the floor, pip searches through years of its tracing packages.
-    "mlserver": ["mlserver==1.7.1", "opentelemetry-instrumentation-fastapi>=0.50b0", "httptools"],
+    # Without the floor pip searches through years of releases, and its workers need an old uvloop.
+    "mlserver": [
+        "mlserver==1.7.1",
+        "opentelemetry-instrumentation-fastapi>=0.50b0",
+        "httptools",
+        "uvloop<0.22",
+    ],
     "litserve": ["litserve==0.2.19"],
 }
 BINARY, JSON = "application/octet-stream", "application/json"

@@ -1,7 +1,6 @@
-"""Opening and closing pieces. A verdict leaves here only after it is on disk."""
+"""Opening and closing pieces, and giving each frame to its own."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Coroutine, Mapping
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 from sparkgrade import limits
 from sparkgrade.arrays import Array
 from sparkgrade.errors import ConflictError, NotStoredError, SparkgradeError, TooLargeError
+from sparkgrade.line.clerk import Clerk
 from sparkgrade.line.cutter import Cutter
 from sparkgrade.line.ledger import Ledger
 from sparkgrade.line.piece import Piece
@@ -60,13 +60,13 @@ class Desk:
             for name, post in self.posts.items()
         }
         self._attempts: dict[str, list[_Attempt]] = {}
-        self._unstored: dict[_Attempt, Record] = {}
-        self._storing = asyncio.Lock()
+        self._clerk = Clerk(ledger, self._forget)
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def open(self, station: Station, opening: Opening, opener: Origin) -> Awaitable[Record]:
         post = self.posts[station.name]
-        wanted = (station.name, self._expected(post, opening), opening.heat, opening.lot)
+        expected = post.expected(opening.expected_grade, opening.check_sample)
+        wanted = (station.name, expected, opening.heat, opening.lot)
         if attempt := self._open_attempt(opening.id):
             was = attempt.piece.record
             same = (was.station, was.expected_grade, was.heat, was.lot) == wanted
@@ -77,32 +77,30 @@ class Desk:
         elif len(post.pieces) >= limits.OPEN_PIECES:
             raise TooLargeError(f"{limits.OPEN_PIECES} pieces, the limit, are open at this station")
         else:
-            attempt = self._begin(post, replace(opening, expected_grade=wanted[1]), opener)
+            attempt = self._begin(post, replace(opening, expected_grade=expected), opener)
         self._pass_by(post, opener)
         return asyncio.shield(attempt.opening)
 
     def close(self, id: str, closing: Closing, closer: Origin) -> Awaitable[Record]:
         """Without `attempt`, the latest. One that is closed gives its stored verdict."""
-        attempts = self._attempts.get(name_or_none(id) or "", [])
-        meant = (a for a in reversed(attempts) if closing.attempt in (None, a.piece.record.attempt))
-        if not (attempt := next(meant, None)):
-            return self.ledger.read(search.one, id, closing.attempt)
+        id = name_or_none(id) or ""
+        meant = closing.attempt or self._latest_attempt(id)
+        found = (a for a in self._attempts.get(id, ()) if a.piece.record.attempt == meant)
+        if not (attempt := next(found, None)):
+            return self.ledger.read(search.one, id, meant or None)
         self._pass_by(attempt.post, closer)
         attempt.piece.expect(closing)
-        if attempt in self._unstored:
-            return asyncio.shield(self._spawn(self._store_late(attempt)))
+        if attempt.piece in self._clerk.unstored:
+            return asyncio.shield(self._spawn(self._clerk.store_late(attempt.piece)))
         return asyncio.shield(self._end(attempt.piece))
 
     async def set_order(self, station: Station, order: Order | None) -> None:
         """The piece under the spark keeps the order under which it began."""
         post = self.posts[station.name]
         if order:
-            self._expected(post, replace(order, check_sample=False))
-            if order.check_sample:
-                self._expected(post, Order(check_sample=True))
-        async with self._storing:
-            await self._save(post, replace(post.state, order=order))
-            post.order = order
+            post.expected(order.expected_grade)
+            post.expected(None, order.check_sample)
+        await self._clerk.set_order(post, order)
 
     def claim(self, station: Station, origin: Origin) -> Piece | None:
         """The opened piece that a frame is for, decided when it comes, not when it is graded."""
@@ -156,25 +154,16 @@ class Desk:
                     if piece.interrupted:
                         self._end(piece)
             if now > retry_at and (catching_up is None or catching_up.done()):
-                catching_up, retry_at = self._spawn(self._catch_up()), now + _RETRY_S
+                catching_up, retry_at = self._catch_up(), now + _RETRY_S
 
     async def finish(self, timeout_s: float) -> None:
         """Store the verdicts that are under way. Pieces still open end at the next start."""
-        self._spawn(self._catch_up())
+        self._catch_up()
         await asyncio.wait(self._tasks, timeout=timeout_s)
 
-    def _expected(self, post: Post, wanted: Opening | Order) -> str | None:
-        grade, check_grade = wanted.expected_grade, post.rules.check_grade
-        if grade:
-            post.check_known(grade)
-        if not wanted.check_sample:
-            return grade
-        reported = post.station.classifier.bundle.sheet.reported
-        if not check_grade:
-            raise ConflictError(f"station {post.station.name} has no check sample; set check_grade")
-        if grade and reported(grade) != reported(check_grade):
-            raise ConflictError(f"this station's check sample is {check_grade}, not {grade}")
-        return check_grade
+    def _latest_attempt(self, id: str) -> int:
+        unfinished = (attempt.piece.record.attempt for attempt in self._attempts.get(id, ()))
+        return max([self.ledger.last_attempt(id), *unfinished])
 
     def _open_attempt(self, id: str) -> _Attempt | None:
         return next((a for a in self._attempts.get(id, ()) if not a.piece.closing), None)
@@ -184,12 +173,10 @@ class Desk:
             piece.pass_by(origin)
 
     def _begin(self, post: Post, opening: Opening, opener: Origin | None) -> _Attempt:
-        number, stored = self.ledger.next_numbers(opening.id)
-        earlier = [a.piece.record.attempt for a in self._attempts.get(opening.id, ())]
         classifier, check = post.station.classifier, post.check
         record = Record(
             id=opening.id,
-            attempt=max([stored, *earlier]) + 1,
+            attempt=self._latest_attempt(opening.id) + 1,
             mark="SIMULATED" if classifier.name["simulated"] else None,
             expected_grade=opening.expected_grade,
             heat=opening.heat,
@@ -200,7 +187,7 @@ class Desk:
             check_sample=opening.check_sample,
             check=check.status,
             last_check=check.last,
-            number=number,
+            number=self.ledger.next_number(),
         )
         piece = Piece(record, classifier, post.rules, opener)
         attempt = _Attempt(piece, post, self._spawn(self._store_opening(piece)))
@@ -210,7 +197,11 @@ class Desk:
 
     def _begin_cut(self, post: Post, name: str | None) -> Piece | None:
         order = post.order
-        if not order or (name and self._open_attempt(name)) or len(self._unstored) > _MOST_UNSTORED:
+        if (
+            not order
+            or (name and self._open_attempt(name))
+            or len(self._clerk.unstored) > _MOST_UNSTORED
+        ):
             return None
         scanned = None if self._open_attempt(order.next_piece or "") else order.next_piece
         made_up = f"{post.station.name}-{datetime.now():%Y%m%d}-{self.ledger.number + 1}"
@@ -240,61 +231,16 @@ class Desk:
     def _end(self, piece: Piece) -> asyncio.Task[Record]:
         attempt = next(a for a in self._attempts[piece.record.id] if a.piece is piece)
         piece.closing = True
-        attempt.verdict = attempt.verdict or self._spawn(self._conclude(attempt))
+        attempt.verdict = attempt.verdict or self._spawn(self._clerk.conclude(attempt.post, piece))
         return attempt.verdict
 
-    async def _conclude(self, attempt: _Attempt) -> Record:
-        piece, post = attempt.piece, attempt.post
-        await piece.gather()
-        async with self._storing:
-            record, spectra = piece.judge(post.obstacle(piece.record))
-            post.pieces.remove(piece)
-            if (check := post.check).status != "in_force":
-                record = replace(record, check=check.status)
-            post.check_sample.note(record)
-            renewed = post.check_sample.renewed_by(record)
-            state = replace(post.state, check=renewed) if renewed else post.state
-            try:
-                stored = await self.ledger.write(store.store_verdict, record, spectra, state)
-            except NotStoredError as error:
-                if record.verdict in ("pass", "identified"):
-                    lost = {"verdict": "retest", "reason": "not_stored", "detail": str(error)}
-                    record = replace(record, grade=None, caveat=None, **lost)
-                self._unstored[attempt], post.last_verdict = record, None
-                raise NotStoredError(f"piece {record.id!r} has no verdict: {error}") from None
-            post.stored = state
-            if renewed:
-                post.check_sample.renew(renewed)
-            return self._announce(attempt, stored)
+    def _forget(self, piece: Piece) -> None:
+        attempts = self._attempts.pop(piece.record.id)
+        if others := [attempt for attempt in attempts if attempt.piece is not piece]:
+            self._attempts[piece.record.id] = others
 
-    async def _store_late(self, attempt: _Attempt) -> Record:
-        async with self._storing:
-            if attempt not in self._unstored:
-                record = attempt.piece.record
-                return await self.ledger.read(search.one, record.id, record.attempt)
-            stored = await self.ledger.write(store.store_verdict, self._unstored[attempt])
-            del self._unstored[attempt]
-            return self._announce(attempt, stored)
-
-    def _announce(self, attempt: _Attempt, record: Record) -> Record:
-        self._attempts[record.id].remove(attempt)
-        if not self._attempts[record.id]:
-            del self._attempts[record.id]
-        attempt.post.announce(record)
-        return record
-
-    async def _catch_up(self) -> None:
-        with contextlib.suppress(SparkgradeError):
-            while self._unstored:
-                await self._store_late(next(iter(self._unstored)))
-            for post in self.posts.values():
-                async with self._storing:
-                    if post.state != post.stored or self.ledger.problem:
-                        await self._save(post, post.state)
-
-    async def _save(self, post: Post, state: store.StationState) -> None:
-        await self.ledger.write(store.store_state, post.station.name, state)
-        post.stored = state
+    def _catch_up(self) -> asyncio.Task[None]:
+        return self._spawn(self._clerk.catch_up(self.posts.values()))
 
     def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)

@@ -50,15 +50,14 @@ class Ledger:
                 "restore it from a backup"
             ) from None
 
-    def next_numbers(self, piece: str) -> tuple[int, int]:
-        """A new record's number, and the piece's last stored attempt.
-
-        The one read on the event loop: a look into an index, which never waits for a writer.
-        """
+    def last_attempt(self, piece: str) -> int:
+        """The one read on the event loop: a look into an index, which never waits for a writer."""
         self.folder.check_writable()
-        attempt = search.last_attempt(self._index, piece)
+        return search.last_attempt(self._index, piece)
+
+    def next_number(self) -> int:
         self.number += 1
-        return self.number, attempt
+        return self.number
 
     async def write(
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs

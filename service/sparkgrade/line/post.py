@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 
-from sparkgrade.errors import UnknownGradeError
+from sparkgrade.errors import ConflictError, UnknownGradeError
 from sparkgrade.line.piece import Piece
 from sparkgrade.line.station import Station
 from sparkgrade.pieces.checks import CheckSample, CheckState
@@ -24,8 +24,7 @@ class Post:
         self.verdicts: Counter[str] = Counter()
         self.last_verdict: Record | None = None
         self.last_verdict_at = 0.0
-        if rules.check_grade:
-            self.check_known(rules.check_grade)
+        self.expected(rules.check_grade)
 
     @property
     def check(self) -> CheckState:
@@ -35,7 +34,21 @@ class Post:
     def state(self) -> StationState:
         return StationState(self.order, self.check)
 
-    def check_known(self, name: str) -> None:
+    def expected(self, grade: str | None, check_sample: bool = False) -> str | None:
+        """The grade that a piece must be. Raises where this station cannot look for it."""
+        check_grade = self.rules.check_grade
+        reported = self.station.classifier.bundle.sheet.reported
+        if grade:
+            self._check_known(grade)
+        if not check_sample:
+            return grade
+        if not check_grade:
+            raise ConflictError(f"station {self.station.name} has no check sample; set check_grade")
+        if grade and reported(grade) != reported(check_grade):
+            raise ConflictError(f"this station's check sample is {check_grade}, not {grade}")
+        return check_grade
+
+    def _check_known(self, name: str) -> None:
         classifier = self.station.classifier
         grades = classifier.grades
         if classifier.bundle.sheet.reported(name) not in grades:

@@ -20,9 +20,9 @@ from sparkgrade.records import search
 from sparkgrade.text import as_text
 
 _PLAIN = (
-    "number", "id", "attempt", "verdict", "mark", "reason", "detail", "grade", "expected_grade", "caveat",
-    "heat", "lot", "station", "opened_at", "closed_at", "probability", "novelty", "check_sample",
-    "check", "suspect",
+    "number", "id", "attempt", "verdict", "mark", "reason", "detail", "grade", "expected_grade",
+    "caveat", "heat", "lot", "station", "opened_at", "closed_at", "probability", "novelty",
+    "check_sample", "check", "suspect",
 )  # fmt: skip
 _COLUMNS = (
     *_PLAIN,
