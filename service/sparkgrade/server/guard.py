@@ -10,18 +10,17 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sparkgrade.errors import BusyError, InternalError, SparkgradeError, UnauthorizedError
 from sparkgrade.server.service import Service
+from sparkgrade.server.static import ASSETS, FILES
 
 log = logging.getLogger(__name__)
 
 FrameRoute = Callable[[Scope, Mapping[str, str], Receive], Awaitable[bytes]]
 
 FRAME_PATH = "/v1/classify"
-ASSETS = "/assets"
 PROBES = ("/healthz", "/readyz")
 
-CONSOLE_FILES = ("/console.css", "/console.js")
 
-_OPEN = (*PROBES, *CONSOLE_FILES, "/", "/docs", "/openapi.json")
+_OPEN = (*PROBES, *FILES, "/openapi.json")
 _HEADERS: dict[type[SparkgradeError], dict[str, str]] = {
     BusyError: {"Retry-After": "1"},
     UnauthorizedError: {"WWW-Authenticate": "Bearer"},

@@ -7,25 +7,20 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import msgspec
-from fastapi import FastAPI, Request, Response
-from fastapi.responses import StreamingResponse
-from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope
 
 from sparkgrade import limits
 from sparkgrade.errors import BusyError, MediaTypeError
 from sparkgrade.line.station import Station
-from sparkgrade.server import bodies, console, openapi, uploads, wire
-from sparkgrade.server.guard import (
-    ASSETS,
-    CONSOLE_FILES,
-    FRAME_PATH,
-    Guard,
-    bearer_token,
-    json_response,
-)
+from sparkgrade.server import bodies, openapi, static, uploads, wire
+from sparkgrade.server.guard import FRAME_PATH, Guard, bearer_token, json_response
 from sparkgrade.server.metrics import BULK
 from sparkgrade.server.piece_routes import PieceRoutes
 from sparkgrade.server.service import Service
@@ -120,6 +115,9 @@ class _Routes:
         self._service.line.scheduler.check_accepting()
         return json_response({"status": "ready"})
 
+    async def openapi(self, _: Request) -> Response:
+        return json_response(openapi.document())
+
     async def metrics(self, _: Request) -> Response:
         return Response(self._service.metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -150,14 +148,9 @@ async def _routing_error(request: Request, error: Any) -> Response:
 
 def create_app(service: Service) -> ASGIApp:
     routes, pieces, watching = _Routes(service), PieceRoutes(service.line), Watching(service.line)
-    app: FastAPI = FastAPIOffline(
-        title="sparkgrade",
-        redoc_url=None,
-        static_url=ASSETS,
-        swagger_ui_parameters={"validatorUrl": None},
-        exception_handlers={HTTPException: _routing_error},
-    )
-    for method, path, route in (
+    table = (
+        # Only so that other methods get their 405; `Guard` takes the POST.
+        ("POST", FRAME_PATH, routes.healthz),
         ("POST", "/v1/classify/batch", routes.classify_batch),
         ("GET", "/v1/model", routes.model_card),
         ("POST", "/v1/model/swap", routes.swap_model),
@@ -178,11 +171,14 @@ def create_app(service: Service) -> ASGIApp:
         ("DELETE", "/v1/order", pieces.order),
         ("GET", "/v1/live", watching.live),
         ("GET", "/v1/frames", watching.frames),
-        *(("GET", path, console.page) for path in ("/", *CONSOLE_FILES)),
-    ):
-        app.add_route(path, route, [method])
-    app.openapi = openapi.document  # type: ignore[method-assign]
-    # Only so that other methods get their 405; `Guard` takes the POST.
-    app.add_route(FRAME_PATH, routes.healthz, ["POST"])
-    app.add_middleware(Guard, routes.classify, service)
-    return app
+        ("GET", "/openapi.json", routes.openapi),
+        *(("GET", path, static.page) for path in static.FILES),
+    )
+    return Starlette(
+        routes=[
+            *(Route(path, route, methods=[method]) for method, path, route in table),
+            Mount(static.ASSETS, static.swagger_ui()),
+        ],
+        middleware=[Middleware(Guard, routes.classify, service)],
+        exception_handlers={HTTPException: _routing_error},
+    )
