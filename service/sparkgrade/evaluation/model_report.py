@@ -20,7 +20,7 @@ _METHOD = [
     "in the order given.",
     "The time a frame is the median for one frame at a time, preprocessing included.",
     "Training curves, attribution, t-SNE and the ablation need the network in torch, and are left "
-    "out. `sparkgrade compare --report` has them.",
+    "out. The report of sparkgrade compare has them.",
 ]
 
 

@@ -154,7 +154,8 @@ class Piece:
             evidence.counts.missing = min(missing, limits.SEQ)
             outcome = retest("frames_missing", f"{missing} of its frames never came")
         outcome = self._interruption or obstacle or outcome
-        compared_with, mean, spectra = expected or nearest, evidence.mean_counts(), None
+        compared_with, mean = expected or nearest, evidence.mean_counts()
+        spectra, why = None, list[str]()
         if compared_with and mean is not None:
             instrument = self._classifier.instrument
             spectra = Comparison(
@@ -162,6 +163,7 @@ class Piece:
                 prepare(mean[None], bundle.manifest.gate, bundle.reference).spectra[0],
                 bundle.grade_spectra[bundle.grades.index(compared_with)],
             )
+            why = differences(spectra.light, spectra.usual, spectra.wavelength_nm, compared_with)
         self.evidence, self._runs = None, {}
         return replace(
             record,
@@ -175,9 +177,7 @@ class Piece:
             probability=probability,
             novelty=novelty,
             compared_with=compared_with,
-            why=differences(spectra.light, spectra.usual, spectra.wavelength_nm, compared_with)
-            if spectra and compared_with
-            else [],
+            why=why,
         ), spectra
 
     def _run(self, name: str | None) -> _Run:

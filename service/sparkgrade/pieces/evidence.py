@@ -118,9 +118,9 @@ class Evidence:
     def _judge(self, seen: list[_Seen], pooled: Pooled, expected: str | None) -> Outcome:
         grades, counts = self._classifier.grades, self.counts
         evidence, best, second, ahead, novelty = pooled
-        parts = _parts(seen)
-        if len(parts | {_FOREIGN if novelty > 1 else best}) > 1:
-            names = {grades[p] if p != _FOREIGN else "an untaught material" for p in parts | {best}}
+        parts = _parts(seen) | {_FOREIGN if novelty > 1 else best}
+        if len(parts) > 1:
+            names = {grades[p] if p != _FOREIGN else "an untaught material" for p in parts}
             return retest("mixture", f"the frames show {' and '.join(sorted(names))}")
         if novelty > 1:
             detail = f"{counts.unknown} of {counts.usable} frames are unlike every taught grade"
