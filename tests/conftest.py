@@ -24,6 +24,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that both workers finish together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("training", "cli"))
+
+
 @pytest.fixture(scope="session")
 def steels():
     """Heats and days that the shipped models have not seen."""
