@@ -70,20 +70,21 @@ def scan(page, piece, grade):
 @pytest.mark.parametrize("size", [(1440, 900), (768, 1024)], ids=["desktop", "tablet"])
 def test_a_scanned_piece_gets_its_verdict_in_large_words(console, spectrometer, bars, size):
     console.set_viewport_size({"width": size[0], "height": size[1]})
-    scan(console, NAME, A)
+    name = f"{NAME} {size[0]}"
+    scan(console, name, A)
     spectrometer.waiting += [*bars[B][:12]]
+    expect(console.locator("#verdict.fail #subject")).to_contain_text(name)
     expect(console.locator("#word")).to_have_text("FAIL")
-    expect(console.locator("#subject")).to_contain_text(NAME)
     assert console.locator("#word").bounding_box()["height"] > 120
     assert console.evaluate("document.documentElement.scrollWidth") <= size[0]
 
-    console.get_by_role("button", name=NAME).first.click()
+    console.get_by_role("button", name=name).click()
     expect(console.locator("#why-text")).to_contain_text(
         "V lines are much stronger than in ZBG214a"
     )
     with console.context.expect_page() as opened:
         console.get_by_role("button", name="Certificate", exact=True).click()
-    expect(opened.value.locator("h1")).to_contain_text(NAME)
+    expect(opened.value.locator("h1")).to_contain_text(name)
     expect(opened.value.locator(".verdict")).to_have_text("SIMULATED · FAIL")
     assert console.locator("img").count() == opened.value.locator("img").count() == 0
 
@@ -93,7 +94,7 @@ def test_a_scanned_piece_gets_its_verdict_in_large_words(console, spectrometer, 
 def test_a_pass_leaves_the_screen(console, service, spectrometer, bars, word):
     scan(console, word, A)
     spectrometer.waiting += [*bars[A][:12]]
-    expect(console.locator("#word")).to_have_text("PASS")
+    expect(console.locator("#verdict.pass #subject")).to_contain_text(word)
     if word == "NO FRAMES":
         spectrometer.close()
     elif word == "MEASURING":
