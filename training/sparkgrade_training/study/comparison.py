@@ -143,9 +143,9 @@ def _findings(models: list[ModelFigures], split: Split, other: Split) -> Iterato
     if gains:
         shuffled = np.array(gains) * (1 if other.name == "stratified" else -1)
         yield (
-            f"The paper's stratified split changes accuracy by {np.median(shuffled):+.1f} points "
-            f"against the grouped one (the median; from {shuffled.min():+.1f} to "
-            f"{shuffled.max():+.1f}). Expect the grouped figure on a line."
+            f"The paper's stratified split changes accuracy by {np.median(shuffled):+z.1f} points "
+            f"against the grouped one (the median; from {shuffled.min():+z.1f} to "
+            f"{shuffled.max():+z.1f}). Expect the grouped figure on a line."
         )
     if cut := [model.name for model in models if model.limitation]:
         yield (
