@@ -2,21 +2,19 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import httpx
-import numpy as np
 import zmq
 from prometheus_client.parser import text_string_to_metric_families
-
-from sparkgrade.arrays import Texts
 
 SPARKGRADE = (sys.executable, "-m", "sparkgrade")
 
@@ -80,17 +78,16 @@ class Served:
 @contextmanager
 def connected(endpoint: str, kind: int = zmq.DEALER) -> Iterator[zmq.Socket[bytes]]:
     """A plain socket, as an outside program would open it."""
-    with zmq.Context() as context, context.socket(kind) as socket:
-        socket.linger, socket.rcvtimeo = 0, 30_000
-        socket.connect(endpoint)
-        yield socket
+    with zmq.Context() as context, context.socket(kind) as plain:
+        plain.linger, plain.rcvtimeo = 0, 30_000
+        plain.connect(endpoint)
+        yield plain
 
 
 def header(seq: int, **fields: object) -> bytes:
     return json.dumps({"run": "plain", "seq": seq, **fields}).encode()
 
 
-def best_grades(results: Iterable[Mapping[str, Any]]) -> Texts:
-    """Each result's most probable grade, whatever its status; empty for a rejected frame."""
-    chances = (result["probabilities"] or {"": 1} for result in results)
-    return np.array([max(by_grade, key=by_grade.__getitem__) for by_grade in chances])
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])

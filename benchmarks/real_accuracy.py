@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.harness import SPARKGRADE, Served, best_grades
+from benchmarks.harness import SPARKGRADE, Served
 from sparkgrade import Classifier
-from sparkgrade.evaluation.scores import calibration_error
+from sparkgrade.evaluation.scores import best_grades, calibration_error
 from sparkgrade.spectra.dataset import DataSet
 from sparkgrade_training.pipeline import train
 

@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import SPARKGRADE, clean_environment
+from benchmarks.harness import SPARKGRADE, clean_environment, free_port
 from benchmarks.senders import Grpc, Http, Sender, ZeroMq, round_trip
 from sparkgrade.arrays import Array
 
@@ -47,11 +46,6 @@ def environment_of(peer: str) -> Path:
     return folder / "bin/python"
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
 class Server:
     """`ways` opens a sender for each encoding that the server takes."""
 
@@ -63,7 +57,7 @@ class Server:
             kind + f", {workers} workers" * (workers > 1) + f", batches of {batch}" * (batch > 1)
         )
         self._folder = tempfile.TemporaryDirectory()
-        port, second = _free_port(), _free_port()
+        port, second = free_port(), free_port()
         raw = [frame.astype("<u2").tobytes() for frame in frames]
         listed = [
             json.dumps({"channels": f.reshape(channels, -1).tolist()}).encode() for f in frames

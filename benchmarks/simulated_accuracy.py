@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.harness import best_grades
 from sparkgrade import Classifier
 from sparkgrade.arrays import Floats
+from sparkgrade.evaluation.scores import best_grades
 from sparkgrade.simulator.alloys import OTHER_ALLOYS, parse_alloy
 from sparkgrade.simulator.campaign import simulate
 from sparkgrade.spectra.dataset import DataSet

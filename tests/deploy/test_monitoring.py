@@ -4,7 +4,6 @@ import json
 import re
 import runpy
 import shutil
-import socket
 import subprocess
 import sys
 import threading
@@ -17,7 +16,7 @@ import httpx
 import pytest
 import yaml
 
-from benchmarks.harness import SPARKGRADE, Served, clean_environment
+from benchmarks.harness import SPARKGRADE, Served, clean_environment, free_port
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -89,11 +88,6 @@ def first_use(folder, *arguments, alert_to=""):
     return subprocess.run(
         command, capture_output=True, text=True, env=clean_environment({"ALERT_TO": alert_to})
     )
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @needs_prometheus

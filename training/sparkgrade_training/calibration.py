@@ -9,7 +9,7 @@ from sparkgrade.arrays import Floats, Indices, Mask
 from sparkgrade.evaluation.scores import score
 from sparkgrade.model.manifest import Decision, Scores
 from sparkgrade.model.pooling import MOST_NOVELTY, pool
-from sparkgrade.model.result import judge, softmax
+from sparkgrade.model.result import Judgement, judge, softmax
 
 # The share of taught frames that is given up as `unknown`, in order to catch near neighbours.
 _FALSE_UNKNOWN = 0.02
@@ -43,10 +43,15 @@ class HeldOut:
         truth = (grades.cumsum() - 1)[self.truth[rows]]
         return HeldOut(self.logits[rows][:, grades], self.distances[rows], truth)
 
-    def scores(self, grades: list[str], decision: Decision) -> Scores:
+    def judged(self, decision: Decision) -> tuple[Floats, list[Judgement]]:
+        """The probabilities, and each frame's judgement, as the service would give them."""
         probabilities = softmax(self.logits, decision.temperature)
         rows = zip(probabilities.tolist(), self.distances.tolist(), strict=True)
-        ok = np.array([judge(*row, decision).status == "ok" for row in rows])
+        return probabilities, [judge(*row, decision) for row in rows]
+
+    def scores(self, grades: list[str], decision: Decision) -> Scores:
+        probabilities, judgements = self.judged(decision)
+        ok = np.array([judgement.status == "ok" for judgement in judgements])
         return score(grades, self.truth, probabilities, ok)
 
 
@@ -77,9 +82,8 @@ def piece_log_odds(held_out: HeldOut, decision: Decision, specimen: Indices) -> 
 
     Pieces are stretches of the frames that share a number in `specimen`.
     """
-    probabilities = softmax(held_out.logits, decision.temperature)
-    rows = zip(probabilities.tolist(), held_out.distances.tolist(), strict=True)
-    novelty = np.array([judge(*row, decision).novelty for row in rows])
+    probabilities, judgements = held_out.judged(decision)
+    novelty = np.array([judgement.novelty for judgement in judgements])
     needed = np.full(probabilities.shape[1], _LEAST_PIECE_LOG_ODDS)
     right, wrong = np.zeros((2, len(needed)))
     for number in np.unique(specimen):

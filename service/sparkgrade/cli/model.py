@@ -50,6 +50,7 @@ def _report(card: dict[str, Any]) -> None:
 
 
 def _call(url: str, route: str, station: str | None, body: object = None) -> Any:
-    from sparkgrade.cli.service import call
+    from sparkgrade.cli.service import opened
 
-    return call(url, route, station, body)
+    with opened(url, route, station, body) as response:
+        return json.load(response)

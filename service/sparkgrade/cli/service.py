@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPException, HTTPResponse
-from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
@@ -43,8 +42,3 @@ def opened(
         ):
             raise SetupError(f"{url} is not the address of a sparkgrade service")
         yield response
-
-
-def call(url: str, route: str, station: str | None, body: object = None) -> Any:
-    with opened(url, route, station, body) as response:
-        return json.load(response)

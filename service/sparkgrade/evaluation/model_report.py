@@ -8,7 +8,7 @@ from sparkgrade.arrays import Floats
 from sparkgrade.evaluation.figures import Curve, ModelFigures, Report
 from sparkgrade.evaluation.quality import quality
 from sparkgrade.evaluation.robustness import Sample, robustness
-from sparkgrade.evaluation.scores import Evaluation, graded
+from sparkgrade.evaluation.scores import Evaluation, best_grades, graded
 from sparkgrade.evaluation.summary import confusions
 from sparkgrade.model.classifier import Classifier
 from sparkgrade.model.result import Result
@@ -82,8 +82,7 @@ def _robustness(classifier: Classifier, sample: Sample) -> dict[str, dict[str, C
 
     def shares(counts: Floats) -> dict[str, float]:
         results = classifier.classify(counts)
-        chances = (result["probabilities"] or {"": 1} for result in results)
-        right = np.array([max(p, key=p.__getitem__) for p in chances]) == np.array(grades)
+        right = best_grades(results) == np.array(grades)
         ok = np.array([result["status"] == "ok" for result in results])
         counted = {"right": right, "ok": ok, "ok and wrong": ok & ~right}
         return {name: float(which.mean()) for name, which in counted.items()}

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import shift
 
 from sparkgrade.arrays import Array, Floats
 from sparkgrade.evaluation.figures import Curve
@@ -24,6 +23,9 @@ def _noisy(counts: Floats, _: Instrument, percent: float) -> Floats:
 
 
 def _shifted(counts: Floats, instrument: Instrument, shift_px: float) -> Floats:
+    # Here, so that `evaluate` without a report does not wait for SciPy to load.
+    from scipy.ndimage import shift
+
     moved = [[shift(f[c], shift_px, mode="nearest") for c in instrument.channels] for f in counts]
     return np.block(moved)
 

@@ -1,12 +1,13 @@
 """Accuracy, F1, confusion and calibration, for training's held-out frames and for `evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from sparkgrade.arrays import Floats, Indices, Mask
+from sparkgrade.arrays import Floats, Indices, Mask, Texts
 from sparkgrade.model.classifier import Classifier
 from sparkgrade.model.manifest import GradeScore, Scores
 from sparkgrade.model.result import ModelName, Result
@@ -69,6 +70,12 @@ def confused_pairs(scores: Scores, least_share: float = _CONFUSED_SHARE) -> dict
     worse = np.triu(np.maximum(share, share.T), 1)
     pairs = sorted(zip(*(worse >= least_share).nonzero(), strict=True), key=lambda p: -worse[p])
     return {(grades[a], grades[b]): float(worse[a, b]) for a, b in pairs}
+
+
+def best_grades(results: Iterable[Mapping[str, Any]]) -> Texts:
+    """Each result's most probable grade, whatever its status; empty for a rejected frame."""
+    chances = (result["probabilities"] or {"": 1} for result in results)
+    return np.array([max(by_grade, key=by_grade.__getitem__) for by_grade in chances])
 
 
 def tally(pairs: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:

@@ -9,7 +9,7 @@ from sparkgrade.errors import NotStoredError
 from sparkgrade.line.ledger import Ledger
 from sparkgrade.line.piece import Piece
 from sparkgrade.line.post import Post
-from sparkgrade.pieces.record import Record
+from sparkgrade.pieces.record import RELEASING, Record
 from sparkgrade.pieces.requests import Order
 from sparkgrade.records import search, store
 
@@ -34,7 +34,7 @@ class Clerk:
             try:
                 stored = await self._ledger.write(store.store_verdict, record, spectra, state)
             except NotStoredError as error:
-                if record.verdict in ("pass", "identified"):
+                if record.verdict in RELEASING:
                     lost = {"verdict": "retest", "reason": "not_stored", "detail": str(error)}
                     record = replace(record, grade=None, caveat=None, **lost)
                 self.unstored[piece], post.last_verdict = (post, record), None

@@ -157,9 +157,8 @@ class Piece:
         compared_with, mean = expected or nearest, evidence.mean_counts()
         spectra, why = None, list[str]()
         if compared_with and mean is not None:
-            instrument = self._classifier.instrument
             spectra = Comparison(
-                instrument.stitch(instrument.wavelength_nm),
+                self._classifier.instrument.stitched_nm,
                 prepare(mean[None], bundle.manifest.gate, bundle.reference).spectra[0],
                 bundle.grade_spectra[bundle.grades.index(compared_with)],
             )

@@ -42,7 +42,7 @@ class Recording:
         # With no frames to learn from, only what is plainly dark or clipped can be told.
         unknown = (0.0,) * len(instrument.channels)
         self._gate = Gate(unknown, unknown, 0, 0, line_sharpness=20)
-        self._parts: list[DataSet] = []
+        self._saved: DataSet | None = None
         self._frames: list[Array] = []
         self._seen: set[int] = set()
         self._kinds: Counter[str] = Counter()
@@ -52,7 +52,7 @@ class Recording:
     def __enter__(self) -> Self:
         try:
             self._lock.acquire()
-            self._parts = [self._existing()] if self._path.exists() else []
+            self._saved = self._existing() if self._path.exists() else None
         except filelock.Timeout:
             raise DataError(f"another recorder is writing to {self._path}") from None
         self._bar = tqdm(desc=self._labels.grade, total=self._wanted, unit=" good", mininterval=0.5)
@@ -115,8 +115,8 @@ class Recording:
                     counts = whole
             grade, heat, day = (np.full(len(counts), label) for label in self._labels)
             new = DataSet(counts, self.instrument, grade, heat, day, self._simulated)
-            self._parts, self._frames = [DataSet.join([*self._parts, new])], []
-        if self._kinds:
-            self._parts[0].save(self._path)
+            both = DataSet.join([self._saved, new]) if self._saved else new
+            both.save(self._path)
+            self._saved, self._frames = both, []
         # A large file takes long to write, and frames wait meanwhile.
         self._save_at = time.monotonic() + max(_SAVE_EVERY_S, 20 * (time.monotonic() - started))

@@ -9,6 +9,7 @@ from sparkgrade.model.result import ModelName
 
 Verdict = Literal["pass", "fail", "identified", "retest", "not_ready"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+RELEASING: tuple[Verdict, ...] = ("pass", "identified")
 CheckStatus = Literal["not_required", "in_force", "due", "overdue", "failed"]
 
 

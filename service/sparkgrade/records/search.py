@@ -12,14 +12,13 @@ from msgspec.structs import replace
 
 from sparkgrade import limits
 from sparkgrade.errors import MalformedError, NotFoundError
-from sparkgrade.pieces.record import Record, Verdict
+from sparkgrade.pieces.record import RELEASING, Record, Verdict
 from sparkgrade.pieces.requests import Attempt, Seq, Text, name_or_none
 
 LIGHT, WAVELENGTH = "<f2", "<f8"
 
 _DAY_S = 86400
 _PAGE_RECORDS = 200
-_RELEASED = ("pass", "identified")
 _SELECT = "SELECT record, verdict_number FROM pieces"
 _decode = msgspec.json.Decoder(Record).decode
 
@@ -126,7 +125,7 @@ def _conditions(
             plus = "+"
     if query.suspect:
         need(f"{plus}last_check IN (SELECT value FROM json_each(?))", json.dumps([*doubted]))
-        need("+verdict IN (?, ?) AND NOT check_sample", *_RELEASED)
+        need("+verdict IN (?, ?) AND NOT check_sample", *RELEASING)
         plus = "+"
     for column in ("station", "verdict", "attempt"):
         if value := getattr(query, column):
@@ -169,7 +168,7 @@ def _doubted_checks(database: Connection) -> set[int]:
 
 def _records(rows: Iterable[tuple[str, int | None]], doubted: set[int]) -> list[Record]:
     def complete(record: Record, verdict_number: int | None) -> Record:
-        released = record.verdict in _RELEASED and not record.check_sample
+        released = record.verdict in RELEASING and not record.check_sample
         suspect = bool(released and record.last_check and record.last_check.number in doubted)
         return replace(record, verdict_number=verdict_number, suspect=suspect)
 

@@ -67,7 +67,7 @@ class PieceRoutes:
 
     async def close(self, request: Request) -> Response:
         # In the body or the query: a fence that was passed over could pass half a piece.
-        named = {**msgspec.structs.asdict(_query(request, Closing))}
+        named = msgspec.structs.asdict(_query(request, Closing))
         given = msgspec.structs.asdict(await _body(request, Close))
         closing = Closing(
             **named | {key: value for key, value in given.items() if value is not None}

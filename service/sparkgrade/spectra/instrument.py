@@ -85,6 +85,10 @@ class Instrument:
         return np.concatenate([frames[..., s][..., ::way] for s, way in self._stitch_runs], axis=-1)
 
     @cached_property
+    def stitched_nm(self) -> Floats:
+        return self.stitch(self.wavelength_nm)
+
+    @cached_property
     def _banks(self) -> list[tuple[slice, slice, int]]:
         banks, pixel, channel = [], 0, 0
         for size, group in groupby(self.channel_pixels):

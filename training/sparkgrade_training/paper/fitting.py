@@ -109,10 +109,9 @@ def fit_paper_network(
     run: Run,
 ) -> PaperFit:
     """The network after the last epoch, on the CPU."""
-    instrument = frames.data.instrument
+    stitched_nm = frames.data.instrument.stitched_nm
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        stitched_nm = instrument.stitch(instrument.wavelength_nm)
         network = PaperNetwork(kind, stitched_nm, len(frames.grades), settings)
         if settings.standardised:
             network.standardise_like(**frames.tensors(training, network.inputs))

@@ -50,9 +50,9 @@ def main_trial(name: str, split: Split, effort: Effort) -> Outcome:
         history=fitted.history,
     )
     if name in RECURRENT and isinstance(fitted.model, Network):
-        module, stitched_nm = fitted.model.module, instrument.stitch(instrument.wavelength_nm)
+        module = fitted.model.module
         inputs = frames.tensors(sample, module.inputs)
-        figures.insight = look_inside(module, inputs, truth, frames.grades, stitched_nm)
+        figures.insight = look_inside(module, inputs, truth, frames.grades, instrument.stitched_nm)
     return figures, fitted.model
 
 
