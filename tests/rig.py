@@ -65,9 +65,11 @@ class Rig:
     async def grade(self, counts, piece=None, station="default", **tags):
         seq = {} if "seq" in tags else {"seq": next(self.seqs)}
         origin = Origin(piece=piece, **{"run": "r", **seq} | tags)
-        return await self.line.grade(
-            self.line.station(station), Frame(counts), origin, 0, time.perf_counter()
+        answer, now = asyncio.get_running_loop().create_future(), time.perf_counter()
+        self.line.submit(
+            self.line.station(station), Frame(counts), origin, 0, now, answer.set_result
         )
+        return await answer
 
     def send(self, frames, piece=None, **tags):
         return self.wait(lambda: asyncio.gather(*(self.grade(f, piece, **tags) for f in frames)))

@@ -1,5 +1,7 @@
 """Mistakes that a user can mend. Each class knows its wire code and its HTTP status."""
 
+import logging
+
 
 class SparkgradeError(Exception):
     """Shown as one message, without a traceback."""
@@ -99,3 +101,11 @@ class InternalError(SparkgradeError):
 
     code = "internal"
     http_status = 500
+
+
+def for_sender(error: BaseException) -> SparkgradeError:
+    """What is not foreseen goes to the log, and the sender learns only that it failed."""
+    if isinstance(error, SparkgradeError):
+        return error
+    logging.getLogger(__name__).error("a request failed", exc_info=error)
+    return InternalError("the request failed; the service's log has the cause")

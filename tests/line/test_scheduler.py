@@ -5,7 +5,7 @@ import pytest
 
 from sparkgrade import limits
 from sparkgrade.errors import BusyError, InternalError
-from sparkgrade.line.scheduler import Scheduler, settle, unwrap
+from sparkgrade.line.scheduler import Scheduler
 from sparkgrade.line.station import Station, WarmModel
 from sparkgrade.model.classifier import Frame
 
@@ -24,8 +24,8 @@ class Line:
 
     async def grade(self, frame):
         future = asyncio.get_running_loop().create_future()
-        self.scheduler.submit(self.station, frame, "one", 0, settle(future))
-        return unwrap(await future)
+        self.scheduler.submit(self.station, frame, "one", 0, future.set_result)
+        return await future
 
 
 @pytest.fixture
@@ -87,8 +87,9 @@ def test_a_slow_model_runs_off_the_event_loop(demo, frame):
 
 def test_a_failure_in_grading_is_answered_and_the_next_frame_is_served(line, frame):
     async def play():
+        assert isinstance(await line.grade(Frame(frame[:7])), InternalError)
         with pytest.raises(InternalError):
-            await line.grade(Frame(frame[:7]))
+            await line.scheduler.grade_bulk(line.station, [Frame(frame[:7])])
         return await line.grade(line.frame)
 
     assert asyncio.run(play())["grade"] == "ZBG217a"

@@ -10,10 +10,9 @@ from sparkgrade.line.data_folder import DataFolder
 from sparkgrade.line.desk import Desk
 from sparkgrade.line.ledger import Ledger
 from sparkgrade.line.models import ModelKeeper
-from sparkgrade.line.scheduler import Answer, Reply, Scheduler, settle, unwrap
+from sparkgrade.line.scheduler import Answer, Reply, Scheduler
 from sparkgrade.line.station import Graded, Station, find_station
 from sparkgrade.model.classifier import Frame
-from sparkgrade.model.result import Result
 from sparkgrade.model.session import Device
 from sparkgrade.pieces.requests import Origin
 from sparkgrade.pieces.rules import Rules
@@ -74,14 +73,6 @@ class Line:
         self.scheduler.submit(station, frame, sender, received_at, answered)
         if piece:
             piece.queued += 1
-
-    async def grade(
-        self, station: Station, frame: Frame, origin: Origin, sender: Hashable, received_at: float
-    ) -> Result:
-        """`submit`, for a caller that waits."""
-        future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self.submit(station, frame, origin, sender, received_at, settle(future))
-        return unwrap(await future)
 
     async def finish(self, timeout_s: float) -> None:
         """Take nothing new, and see through what was taken."""

@@ -1,19 +1,16 @@
 """The one queue in front of each station's model. Both transports feed it."""
 
 import asyncio
-import logging
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from time import perf_counter
 from typing import NamedTuple
 
 from sparkgrade import limits
-from sparkgrade.errors import BusyError, InternalError, SparkgradeError
+from sparkgrade.errors import BusyError, SparkgradeError, for_sender
 from sparkgrade.line.station import Station
 from sparkgrade.model.classifier import Classifier, Frame
 from sparkgrade.model.result import Result
-
-log = logging.getLogger(__name__)
 
 Answer = Result | SparkgradeError
 Reply = Callable[[Answer], object]
@@ -50,12 +47,24 @@ class Scheduler:
         self._queues[station].add_live(sender, _Job(frame, received_at, reply))
 
     async def grade_bulk(self, station: Station, frames: list[Frame]) -> list[Result]:
-        """Grade a slice of an upload, behind the live frames."""
-        loop, now = asyncio.get_running_loop(), perf_counter()
-        futures: list[asyncio.Future[Answer]] = [loop.create_future() for _ in frames]
-        jobs = (_Job(f, now, settle(future)) for f, future in zip(frames, futures, strict=True))
-        self._queues[station].add_bulk(jobs)
-        return [unwrap(await future) for future in futures]
+        """Grade a slice of an upload, one frame or more, behind the live frames."""
+        now = perf_counter()
+        answers: list[Answer] = []
+        graded = asyncio.Event()
+
+        def collect(answer: Answer) -> None:
+            answers.append(answer)
+            if len(answers) == len(frames):
+                graded.set()
+
+        self._queues[station].add_bulk(_Job(frame, now, collect) for frame in frames)
+        await graded.wait()
+        results = []
+        for answer in answers:
+            if isinstance(answer, SparkgradeError):
+                raise answer
+            results.append(answer)
+        return results
 
     def check_accepting(self) -> None:
         if not self.accepting:
@@ -72,16 +81,6 @@ class Scheduler:
             await asyncio.sleep(0.01)
         for queue in self._queues.values():
             queue.refuse_live(BusyError("the service has stopped; send it again"))
-
-
-def settle(future: asyncio.Future[Answer]) -> Reply:
-    return lambda answer: None if future.done() else future.set_result(answer)
-
-
-def unwrap(answer: Answer) -> Result:
-    if isinstance(answer, SparkgradeError):
-        raise answer
-    return answer
 
 
 class _Queue:
@@ -159,9 +158,8 @@ def _grade(classifier: Classifier, jobs: list[_Job]) -> list[Answer]:
     started = perf_counter()
     try:
         results = classifier.classify_frames([job.frame for job in jobs])
-    except Exception:
-        log.exception("grading failed")
-        return [InternalError("grading failed; the service's log has the cause")] * len(jobs)
+    except Exception as error:
+        return [for_sender(error)] * len(jobs)
     done = perf_counter()
     for job, result in zip(jobs, results, strict=True):
         result["latency_ms"]["queue"] = round(1e3 * (started - job.received_at), 3)

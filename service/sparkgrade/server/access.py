@@ -1,5 +1,6 @@
 """Who may call: tokens on both transports, and web pages kept out of HTTP."""
 
+from collections.abc import Mapping
 from hmac import compare_digest
 
 from pydantic import SecretStr
@@ -19,15 +20,22 @@ class Access:
                 "'Authorization: Bearer', or as 'token' in the ZeroMQ header"
             )
 
-    def check_admin(self, token: str | None) -> None:
+    def check_request(self, headers: Mapping[str, str], needs_token: bool = True) -> None:
+        self._check_browser(headers.get("host"), headers.get("origin"))
+        if needs_token and self._token:
+            self.check_sender(_bearer_token(headers))
+
+    def check_admin(self, headers: Mapping[str, str]) -> None:
         """Changing a model is open only where everything is: on loopback, with no token set."""
-        if (self._token or self._admin_token) and not _is(token, self._admin_token):
+        if (self._token or self._admin_token) and not _is(
+            _bearer_token(headers), self._admin_token
+        ):
             raise ForbiddenError(
                 "changing a model needs the admin token, which the service takes from "
                 "SPARKGRADE_ADMIN_TOKEN"
             )
 
-    def check_browser(self, host: str | None, origin: str | None) -> None:
+    def _check_browser(self, host: str | None, origin: str | None) -> None:
         """Refuse a page of another site, and one that has pointed its own name at this machine.
 
         With a token any name will do: such a page does not have the token.
@@ -38,6 +46,11 @@ class Access:
                 raise ForbiddenError("without a token the service answers only as localhost")
         if origin is not None and origin.partition("://")[2].lower() != (host or "?").lower():
             raise ForbiddenError("web pages of other sites may not call this service")
+
+
+def _bearer_token(headers: Mapping[str, str]) -> str | None:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 def _bytes(secret: SecretStr | None) -> bytes:

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Mapping
+from typing import TypeVar
 
-from starlette.types import Receive
+from starlette.requests import Request
 
 from sparkgrade import limits
-from sparkgrade.errors import (
-    MalformedError,
-    MediaTypeError,
-    TooLargeError,
-)
+from sparkgrade.errors import MalformedError, MediaTypeError, TooLargeError
+from sparkgrade.server import wire
+
+T = TypeVar("T")
 
 BINARY = "application/octet-stream"
 JSON_TYPES = ("application/json", "application/x-www-form-urlencoded", "text/plain", "")
@@ -27,25 +27,32 @@ def declared_bytes(headers: Mapping[str, str]) -> int:
     return int(headers.get("content-length", 0))
 
 
-async def chunks(
-    headers: Mapping[str, str], receive: Receive, most_bytes: int
-) -> AsyncGenerator[bytes]:
-    size, declared = 0, declared_bytes(headers)
-    while max(size, declared) <= most_bytes:
+def check_size(headers: Mapping[str, str], bytes_so_far: int, most_bytes: int) -> None:
+    if max(declared_bytes(headers), bytes_so_far) > most_bytes:
+        raise TooLargeError(f"the body is larger than the limit of {most_bytes} bytes")
+
+
+def stalled() -> MalformedError:
+    return MalformedError(f"the body stood still for {limits.STALL_S:g} s")
+
+
+async def chunks(request: Request, most_bytes: int) -> AsyncGenerator[bytes]:
+    size, more = 0, True
+    check_size(request.headers, size, most_bytes)
+    while more:
         try:
             async with asyncio.timeout(limits.STALL_S):
-                message = await receive()
+                message = await request.receive()
         except TimeoutError:
-            raise MalformedError(f"the body stood still for {limits.STALL_S:g} s") from None
+            raise stalled() from None
         if message["type"] == "http.disconnect":
             raise MalformedError("the sender left in mid-body")
-        size += len(message["body"])
-        if size <= most_bytes:
-            yield message["body"]
-            if not message["more_body"]:
-                return
-    raise TooLargeError(f"the body is larger than the limit of {most_bytes} bytes")
+        size, more = size + len(message["body"]), message["more_body"]
+        check_size(request.headers, size, most_bytes)
+        yield message["body"]
 
 
-async def read_body(headers: Mapping[str, str], receive: Receive, most_bytes: int) -> bytes:
-    return b"".join([chunk async for chunk in chunks(headers, receive, most_bytes)])
+async def read_call(request: Request, kind: type[T]) -> T:
+    """The JSON body of a control call. An empty one has no fields."""
+    body = b"".join([chunk async for chunk in chunks(request, limits.HEADER_BYTES)])
+    return wire.decode_small(body or b"{}", kind, "the body")

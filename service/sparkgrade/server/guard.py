@@ -1,30 +1,27 @@
-"""What every HTTP request passes through: the access checks, and errors in one form."""
+"""What HTTP requests pass through: the access checks, and errors in one form."""
 
 import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sparkgrade.errors import BusyError, InternalError, SparkgradeError, UnauthorizedError
+from sparkgrade.errors import BusyError, SparkgradeError, UnauthorizedError, for_sender
+from sparkgrade.server.metrics import Metrics
 from sparkgrade.server.service import Service
 from sparkgrade.server.static import ASSETS, FILES
 
-log = logging.getLogger(__name__)
-
-FrameRoute = Callable[[Scope, Mapping[str, str], Receive], Awaitable[bytes]]
-
-FRAME_PATH = "/v1/classify"
-PROBES = ("/healthz", "/readyz")
-
-
-_OPEN = (*PROBES, *FILES, "/openapi.json")
+_OPEN = ("/healthz", "/readyz", *FILES, "/openapi.json")
 _HEADERS: dict[type[SparkgradeError], dict[str, str]] = {
     BusyError: {"Retry-After": "1"},
     UnauthorizedError: {"WWW-Authenticate": "Bearer"},
 }
+
+
+def headers_of(scope: Mapping[str, Any]) -> dict[str, str]:
+    return {k.decode("latin-1"): v.decode("latin-1") for k, v in reversed(scope["headers"])}
 
 
 def json_response(
@@ -33,41 +30,27 @@ def json_response(
     return Response(msgspec.json.encode(body), status, headers, "application/json")
 
 
-def bearer_token(headers: Mapping[str, str]) -> str | None:
-    scheme, _, token = headers.get("authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else None
+def error_response(failure: Exception, metrics: Metrics) -> Response:
+    error = for_sender(failure)
+    metrics.count_error("rest", error)
+    return json_response(error.body(), error.http_status, _HEADERS.get(type(error)))
 
 
 class Guard:
-    """A route needs the token unless it is listed here as open.
+    """A route needs the token unless it is listed here as open."""
 
-    Live frames go straight to `grade`: the framework's layers would take half as long as grading.
-    """
-
-    def __init__(self, app: ASGIApp, grade: FrameRoute, service: Service) -> None:
-        self._app, self._grade, self._service = app, grade, service
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in reversed(scope["headers"])}
-        path, access = scope["path"], self._service.access
-        error: SparkgradeError
+        path = scope["path"]
         try:
-            access.check_browser(headers.get("host"), headers.get("origin"))
-            if path not in _OPEN and not path.startswith(f"{ASSETS}/"):
-                access.check_sender(bearer_token(headers))
-            if path != FRAME_PATH or scope["method"] != "POST":
-                return await self._app(scope, receive, send)
-            body = await self._grade(scope, headers, receive)
-            about = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-            await send({"type": "http.response.start", "status": 200, "headers": about})
-            return await send({"type": "http.response.body", "body": body})
-        except SparkgradeError as refusal:
-            error = refusal
+            is_open = path in _OPEN or path.startswith(f"{ASSETS}/")
+            self._service.access.check_request(headers_of(scope), needs_token=not is_open)
+            return await self._app(scope, receive, send)
         except asyncio.CancelledError:
-            error = BusyError("the service stopped before it had finished; send it again")
-        except Exception:
-            log.exception("a request failed")
-            error = InternalError("the request failed; the service's log has the cause")
-        self._service.metrics.count_error("rest", error)
-        response = json_response(error.body(), error.http_status, _HEADERS.get(type(error)))
+            stopped = BusyError("the service stopped before it had finished; send it again")
+            response = error_response(stopped, self._service.metrics)
+        except Exception as error:
+            response = error_response(error, self._service.metrics)
         return await response(scope, receive, send)

@@ -1,63 +1,25 @@
 """uvicorn, set up to share a process with the ZeroMQ endpoint."""
 
-import asyncio
 import contextlib
 import os
 import socket
 from collections.abc import Iterator
+from functools import partial
 
 import uvicorn
-from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from sparkgrade import limits
 from sparkgrade.errors import SetupError
-from sparkgrade.server.guard import FRAME_PATH
+from sparkgrade.server.connection import Connection
+from sparkgrade.server.rest import create_app
+from sparkgrade.server.service import Service
 from sparkgrade.server.settings import Settings
 
 
-class _OnePacket:
-    """Holds a response's head for its body. Sent apart, each would wake the client."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self._head = transport, b""
-        self.close, self.is_closing = transport.close, transport.is_closing
-
-    def write(self, data: bytes) -> None:
-        if not self._head and data.startswith(b"HTTP/1.1 200"):
-            self._head = data
-        else:
-            self._transport.write(self._head + data)
-
-
-class _Protocol(HttpToolsProtocol):
-    """The fast parser takes headers without end, and that before any token is checked."""
-
-    _head_bytes: int | None = 0
-
-    def on_headers_complete(self) -> None:
-        self._head_bytes = None
-        super().on_headers_complete()
-        if self.scope.get("path") == FRAME_PATH:
-            self.cycle.transport = _OnePacket(self.transport)  # type: ignore[assignment]
-
-    def on_message_complete(self) -> None:
-        self._head_bytes = 0
-        super().on_message_complete()
-
-    def data_received(self, data: bytes) -> None:
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
-        super().data_received(data)
-        if (self._head_bytes or 0) > limits.HTTP_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The headers pass the limit of {limits.HTTP_HEAD_BYTES} bytes.")
-
-
 class HttpServer(uvicorn.Server):
-    def __init__(self, app: ASGIApp, settings: Settings, finish_s: int) -> None:
+    def __init__(self, service: Service, settings: Settings, finish_s: int) -> None:
         config = uvicorn.Config(
-            app,
-            http=_Protocol,
+            create_app(service),
+            http=partial(Connection, service),  # type: ignore[arg-type]
             ws="none",
             lifespan="off",
             log_config=None,

@@ -1,14 +1,13 @@
 """What the service does with a ZeroMQ message: grade a frame, or open or close a piece."""
 
 import asyncio
-import logging
 from functools import partial
 
 import msgspec
 import zmq
 
 from sparkgrade import limits
-from sparkgrade.errors import BusyError, InternalError, MalformedError, SparkgradeError
+from sparkgrade.errors import BusyError, MalformedError, SparkgradeError
 from sparkgrade.line.scheduler import Answer
 from sparkgrade.line.station import DEFAULT_STATION, Station
 from sparkgrade.pieces.record import Record
@@ -16,8 +15,6 @@ from sparkgrade.pieces.requests import Closing, Opening, Text
 from sparkgrade.server import wire
 from sparkgrade.server.service import Service
 from sparkgrade.server.zeromq import Message, Router
-
-log = logging.getLogger(__name__)
 
 
 class _Close(Closing, kw_only=True):
@@ -80,11 +77,7 @@ class Messages:
         self._calls.discard(call)
         if call.cancelled():
             return
-        error = call.exception()
-        if error is None:
-            self.router.reply(message, msgspec.structs.asdict(call.result()))
-        elif isinstance(error, SparkgradeError):
+        if error := call.exception():
             self.router.refuse(message, error)
         else:
-            log.error("a call failed", exc_info=error)
-            self.router.refuse(message, InternalError("the call failed; the log has the cause"))
+            self.router.reply(message, msgspec.structs.asdict(call.result()))

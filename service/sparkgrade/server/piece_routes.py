@@ -8,7 +8,6 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
-from sparkgrade import limits
 from sparkgrade.errors import MalformedError
 from sparkgrade.line.line import Line
 from sparkgrade.pieces.requests import Attempt, Closing, Opening, Order, Origin, Seq, Text
@@ -50,17 +49,12 @@ def _query(request: Request, kind: type[T]) -> T:
     return wire.decode_query({k: v for k, v in request.query_params.items() if v}, kind)
 
 
-async def _body(request: Request, kind: type[T]) -> T:
-    body = await bodies.read_body(request.headers, request.receive, limits.HEADER_BYTES)
-    return wire.decode_small(body or b"{}", kind, "the body")
-
-
 class PieceRoutes:
     def __init__(self, line: Line) -> None:
         self._line, self._desk, self._ledger = line, line.desk, line.ledger
 
     async def open(self, request: Request) -> Response:
-        opening = await _body(request, NewPiece)
+        opening = await bodies.read_call(request, NewPiece)
         self._line.scheduler.check_accepting()
         station = self._line.station(opening.station or _query(request, Origin).station)
         return json_response(await self._desk.open(station, opening, Origin()))
@@ -68,7 +62,7 @@ class PieceRoutes:
     async def close(self, request: Request) -> Response:
         # In the body or the query: a fence that was passed over could pass half a piece.
         named = msgspec.structs.asdict(_query(request, Closing))
-        given = msgspec.structs.asdict(await _body(request, Close))
+        given = msgspec.structs.asdict(await bodies.read_call(request, Close))
         closing = Closing(
             **named | {key: value for key, value in given.items() if value is not None}
         )
@@ -139,7 +133,7 @@ class PieceRoutes:
     async def order(self, request: Request) -> Response:
         station = self._line.station(_query(request, Origin).station)
         if request.method in ("PUT", "DELETE"):
-            order = await _body(request, NewOrder) if request.method == "PUT" else None
+            order = await bodies.read_call(request, NewOrder) if request.method == "PUT" else None
             await self._desk.set_order(station, order and Order(**msgspec.structs.asdict(order)))
         post = self._desk.posts[station.name]
         return json_response({"station": station.name, "order": post.order}, 200, _UNCACHED)

@@ -1,10 +1,8 @@
-"""The REST application, with its routes for frames and models."""
+"""The REST application, with its routes for batches and models."""
 
 import contextlib
-from collections.abc import AsyncIterator, Mapping
-from time import perf_counter
+from collections.abc import AsyncIterator
 from typing import Any
-from urllib.parse import parse_qsl
 
 import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -14,25 +12,23 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount, Route
-from starlette.types import ASGIApp, Receive, Scope
+from starlette.types import ASGIApp
 
 from sparkgrade import limits
-from sparkgrade.errors import BusyError, MediaTypeError
+from sparkgrade.errors import BusyError
 from sparkgrade.line.station import Station
 from sparkgrade.server import bodies, openapi, static, uploads, wire
-from sparkgrade.server.guard import FRAME_PATH, Guard, bearer_token, json_response
+from sparkgrade.server.guard import Guard, json_response
 from sparkgrade.server.metrics import BULK
 from sparkgrade.server.piece_routes import PieceRoutes
+from sparkgrade.server.posts import FRAME_PATH
 from sparkgrade.server.service import Service
 from sparkgrade.server.watching import Watching
 
 _SLICE_FRAMES = 16
-_NO_TAGS = wire.Tags()
 
 
 class _Routes:
-    """They read the raw body: a pydantic body would double the time of a request."""
-
     def __init__(self, service: Service) -> None:
         self._service = service
         self._uploads = 0
@@ -40,32 +36,6 @@ class _Routes:
     def _addressed(self, request: Request) -> tuple[wire.Tags, Station]:
         tags = wire.decode_query(dict(request.query_params), wire.Tags)
         return tags, self._service.line.station(tags.station)
-
-    async def classify(self, scope: Scope, headers: Mapping[str, str], receive: Receive) -> bytes:
-        query, line = scope["query_string"], self._service.line
-        tags = (
-            wire.decode_query(dict(parse_qsl(query.decode("latin-1"), True)), wire.Tags)
-            if query
-            else _NO_TAGS
-        )
-        station = line.station(tags.station)
-        binary = (kind := bodies.media_type(headers)) == bodies.BINARY
-        if not binary and kind not in bodies.JSON_TYPES:
-            raise MediaTypeError(
-                f"expected application/json or {bodies.BINARY}; files go to /v1/classify/batch"
-            )
-        most_bytes = limits.BINARY_FRAME_BYTES if binary else limits.JSON_FRAME_BYTES
-        body = await bodies.read_body(headers, receive, most_bytes)
-        received_at = perf_counter()
-        station.note_frame(tags.run, tags.seq)
-        if binary:
-            frame = wire.binary_frame(body, tags.dtype, station.classifier)
-        else:
-            frame = wire.json_frame(body, station.classifier)
-        result = await line.grade(station, frame, tags, scope["client"], received_at)
-        self._service.metrics.count_result(station, "rest", result)
-        echoed = result if tags.seq is None else {**result, "run": tags.run, "seq": tags.seq}
-        return msgspec.json.encode(echoed)
 
     async def classify_batch(self, request: Request) -> Response:
         tags, station = self._addressed(request)
@@ -95,16 +65,14 @@ class _Routes:
         return json_response({"station": station.name, **station.classifier.card()})
 
     async def swap_model(self, request: Request) -> Response:
-        self._service.access.check_admin(bearer_token(request.headers))
+        self._service.access.check_admin(request.headers)
         _, station = self._addressed(request)
-        body = await bodies.read_body(request.headers, request.receive, limits.HEADER_BYTES)
-        await self._service.line.models.swap(
-            station, wire.decode_small(body, wire.Swap, "the body").model
-        )
+        swap = await bodies.read_call(request, wire.Swap)
+        await self._service.line.models.swap(station, swap.model)
         return await self.model_card(request)
 
     async def roll_back_model(self, request: Request) -> Response:
-        self._service.access.check_admin(bearer_token(request.headers))
+        self._service.access.check_admin(request.headers)
         await self._service.line.models.roll_back(self._addressed(request)[1])
         return await self.model_card(request)
 
@@ -149,7 +117,7 @@ async def _routing_error(request: Request, error: Any) -> Response:
 def create_app(service: Service) -> ASGIApp:
     routes, pieces, watching = _Routes(service), PieceRoutes(service.line), Watching(service.line)
     table = (
-        # Only so that other methods get their 405; `Guard` takes the POST.
+        # Only so that other methods get their 405; `Connection` takes the POST.
         ("POST", FRAME_PATH, routes.healthz),
         ("POST", "/v1/classify/batch", routes.classify_batch),
         ("GET", "/v1/model", routes.model_card),
@@ -179,6 +147,6 @@ def create_app(service: Service) -> ASGIApp:
             *(Route(path, route, methods=[method]) for method, path, route in table),
             Mount(static.ASSETS, static.swagger_ui()),
         ],
-        middleware=[Middleware(Guard, routes.classify, service)],
+        middleware=[Middleware(Guard, service)],
         exception_handlers={HTTPException: _routing_error},
     )

@@ -17,7 +17,6 @@ from sparkgrade.server import zeromq
 from sparkgrade.server.http_server import HttpServer, listen
 from sparkgrade.server.logs import start_logging
 from sparkgrade.server.messages import Messages
-from sparkgrade.server.rest import create_app
 from sparkgrade.server.service import Service
 from sparkgrade.server.settings import Settings
 
@@ -49,7 +48,7 @@ def serve(settings: Settings, on_ready: Callable[[Running], None] | None = None)
         router = sockets.enter_context(zeromq.bind(context, settings))
         service = Service(settings)
         sockets.callback(service.line.close)
-        http = HttpServer(create_app(service), settings, _FINISH_S)
+        http = HttpServer(service, settings, _FINISH_S)
         with asyncio.Runner(loop_factory=EventLoop) as runner:
             runner.run(_run(service, http, listener, router, on_ready))
 

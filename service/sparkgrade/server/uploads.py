@@ -43,7 +43,7 @@ async def _binary(
     if declared % size and declared <= limits.BATCH_BYTES:
         raise wire.wrong_size(declared, dtype, classifier)
     pending, frames = bytearray(), 0
-    async for chunk in bodies.chunks(request.headers, request.receive, limits.BATCH_BYTES):
+    async for chunk in bodies.chunks(request, limits.BATCH_BYTES):
         pending += chunk
         while len(pending) >= size:
             frames += 1
@@ -86,7 +86,7 @@ async def _spool(request: Request, path: Path) -> tuple[unpack.Upload, bool]:
     kind, start, size, packed = bodies.media_type(request.headers), b"", 0, False
     most_bytes = limits.BATCH_BYTES if kind in bodies.JSON_TYPES else limits.UPLOADED_FILE_BYTES
     with path.open("wb") as file:
-        async for chunk in bodies.chunks(request.headers, request.receive, most_bytes):
+        async for chunk in bodies.chunks(request, most_bytes):
             start, size = start + chunk[: 100 - len(start)], size + len(chunk)
             # A workbook can be small and still hold a great deal.
             packed = packed or (size <= _SMALL_FILE_BYTES and b"PK\x03\x04" in chunk)

@@ -1,7 +1,6 @@
 """A ROUTER that gives every message one reply."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -12,16 +11,14 @@ import zmq.auth
 
 from sparkgrade import limits
 from sparkgrade.errors import (
-    InternalError,
     MalformedError,
     SetupError,
     SparkgradeError,
     TooLargeError,
+    for_sender,
 )
 from sparkgrade.server import wire
 from sparkgrade.server.settings import Listening
-
-log = logging.getLogger(__name__)
 
 # Past this ZeroMQ drops the connection without a word. Up to it, we can name the limit.
 _DISCONNECT_BYTES = 16 * limits.BINARY_FRAME_BYTES
@@ -145,15 +142,12 @@ class Router:
         try:
             header = wire.decode_small(message[0] if message else b"", wire.Header, "the header")
             self._accept(Message(envelope, header, message, received_at))
-            return
-        except SparkgradeError as refusal:
-            error = refusal
-        except Exception:
-            log.exception("reading a message failed")
-            error = InternalError("the message could not be read; the service's log has the cause")
-        self.refuse(Message(envelope, header or _what_is_legible(message), [], received_at), error)
+        except Exception as error:
+            header = header or _what_is_legible(message)
+            self.refuse(Message(envelope, header, [], received_at), error)
 
-    def refuse(self, message: Message, error: SparkgradeError) -> None:
+    def refuse(self, message: Message, failure: BaseException) -> None:
+        error = for_sender(failure)
         self._on_error(error)
         self.reply(message, error.body())
 

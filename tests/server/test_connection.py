@@ -1,0 +1,90 @@
+"""Frames take a way of their own through a connection, which has to keep HTTP's rules."""
+
+import json
+import socket
+from contextlib import contextmanager
+from http.client import parse_headers
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+HEAD = b"POST /v1/classify?seq=%d HTTP/1.1\r\nHost: localhost\r\n"
+BINARY = b"Content-Type: application/octet-stream\r\n"
+
+
+@contextmanager
+def connection(served):
+    with socket.create_connection(("127.0.0.1", served.http.base_url.port), timeout=30) as sender:
+        sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with sender.makefile("rb") as replies:
+            yield sender, replies
+
+
+def post(seq, body, headers=BINARY):
+    return HEAD % seq + headers + b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+def response(replies):
+    status, headers = int(replies.readline().split()[1]), parse_headers(replies)
+    return status, json.loads(replies.read(int(headers.get("content-length", 0))) or "{}")
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(
+        st.sampled_from(["binary", "large", "chunked", "short", "refused", "get"]), max_size=8
+    ),
+    st.lists(st.floats(0, 1), max_size=6),
+)
+def test_requests_sent_without_waiting_are_answered_in_order(served, steels, kinds, cuts):
+    pixels = steels.counts[0].tobytes()
+    padded = json.dumps({"channels": steels.counts[0].reshape(3, -1).tolist()}).ljust(200_000)
+    chunks = b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(pixels), pixels)
+    sent, expected = b"", []
+    for seq, kind in enumerate(kinds):
+        request, *answer = {
+            "binary": (post(seq, pixels), 200, seq),
+            "large": (post(seq, padded.encode(), b""), 200, seq),
+            "chunked": (HEAD % seq + BINARY + chunks, 200, seq),
+            "short": (post(seq, pixels[2:]), 422, None),
+            "refused": (post(seq, pixels, b"Content-Type: image/png\r\n"), 415, None),
+            "get": (b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n", 200, None),
+        }[kind]
+        sent, expected = sent + request, [*expected, answer]
+    with connection(served) as (sender, replies):
+        for start, stop in pairwise(round(cut * len(sent)) for cut in sorted([0, *cuts, 1])):
+            sender.sendall(sent[start:stop])
+        answers = [response(replies) for _ in kinds]
+    assert [[status, body.get("seq")] for status, body in answers] == expected
+
+
+def test_a_sender_that_asks_first_is_told_to_go_on_or_refused(served, frame):
+    asking = BINARY + b"Expect: 100-continue\r\n"
+    with connection(served) as (sender, replies):
+        sender.sendall(post(1, frame.tobytes(), asking)[: -frame.nbytes])
+        assert response(replies)[0] == 100
+        sender.sendall(frame.tobytes())
+        assert response(replies)[1]["grade"] == "ZBG217a"
+        sender.sendall(HEAD % 2 + asking + b"Content-Length: 9999999\r\n\r\n")
+        assert response(replies)[0] == 413
+
+
+@pytest.mark.parametrize("ending", [b"HTTP/1.0\r\n", b"HTTP/1.1\r\nConnection: close\r\n"])
+def test_a_connection_for_one_frame_is_closed_after_its_result(served, frame, ending):
+    with connection(served) as (sender, replies):
+        sender.sendall(post(1, frame.tobytes()).replace(b"HTTP/1.1\r\n", ending, 1))
+        assert response(replies)[1]["grade"] == "ZBG217a"
+        assert replies.read() == b""
+
+
+def test_senders_that_leave_early_leave_no_trace(served, frame):
+    request, log = post(1, frame.tobytes()), served.log
+    for length in (40, 5000, len(request)):
+        with connection(served) as (sender, _):
+            sender.sendall(request[:length])
+    with connection(served) as (sender, replies):
+        sender.sendall(request)
+        assert response(replies)[0] == 200
+    assert served.log == log
