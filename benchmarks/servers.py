@@ -31,18 +31,18 @@ PEERS = {
     ],
     "litserve": ["litserve==0.2.19"],
 }
+_SHARED = ("llvmlite", "msgspec", "numba", "numpy", "onnxruntime", "pysimdjson")
 BINARY, JSON = "application/octet-stream", "application/json"
 
 
 def environment_of(peer: str) -> Path:
-    """Its Python, with the same NumPy and ONNX Runtime as ours."""
-    folder = ROOT / "build/peers" / peer
-    if not (folder / "installed").exists():
-        pins = (ROOT / "constraints.txt").read_text().split()
-        shared = [pin for pin in pins if pin.startswith(("numpy", "onnxruntime", "msgspec"))]
+    """Its Python, with the same libraries under the `Classifier` and the decoders as ours."""
+    folder, pins = ROOT / "build/peers" / peer, (ROOT / "constraints.txt").read_text().split()
+    wanted = PEERS[peer] + [pin for pin in pins if pin.startswith(_SHARED)]
+    if not (done := folder / "installed").exists() or done.read_text().split() != wanted:
         subprocess.run([sys.executable, "-m", "venv", "--upgrade-deps", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "-q", *PEERS[peer], *shared], check=True)
-        (folder / "installed").touch()
+        subprocess.run([folder / "bin/pip", "install", "-q", *wanted], check=True)
+        done.write_text(" ".join(wanted))
     return folder / "bin/python"
 
 
@@ -50,12 +50,20 @@ class Server:
     """`ways` opens a sender for each encoding that the server takes."""
 
     def __init__(
-        self, kind: str, model: str, frames: Array, channels: int, workers: int = 1, batch: int = 1
+        self,
+        kind: str,
+        model: str,
+        frames: Array,
+        channels: int,
+        workers: int = 1,
+        batch: int = 1,
+        decoder: str = "simdjson",
     ) -> None:
         self.kind = kind
         self.name = (
             kind + f", {workers} workers" * (workers > 1) + f", batches of {batch}" * (batch > 1)
         )
+        self.name += f", {decoder}" * (decoder != "simdjson")
         self._folder = tempfile.TemporaryDirectory()
         port, second = free_port(), free_port()
         raw = [frame.astype("<u2").tobytes() for frame in frames]
@@ -100,6 +108,7 @@ class Server:
             "WORKERS": workers,
             "BATCH": batch,
             "MODEL": model,
+            "DECODER": decoder,
         }
         env = {f"PEER_{name}": str(value) for name, value in told.items()}
         if kind != "sparkgrade":
@@ -136,7 +145,8 @@ class Server:
         return [root, *root.children(recursive=True)]
 
     def cpu_s(self) -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in self._processes())
+        # Linux's clock for another process. psutil's times come in ticks of 10 ms.
+        return sum(time.clock_gettime(~process.pid << 3 | 2) for process in self._processes())
 
     def memory_mb(self) -> float:
         return sum(process.memory_full_info().pss for process in self._processes()) / 1e6

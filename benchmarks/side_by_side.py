@@ -137,6 +137,8 @@ def measure(rounds: int, paced_s: int) -> Figures:
     figures: Figures = defaultdict(lambda: defaultdict(list))
     frames = simulate(days=2, frames_per_heat=5, seed=SEED).counts
     start = partial(Server, model=MODEL, frames=frames, channels=len(INSTRUMENT.channels))
+    for kind in ("sparkgrade", *PEERS):
+        start(kind).close()  # The first start compiles.
     for _ in range(rounds):
         for kind in ("sparkgrade", *PEERS):
             with closing(start(kind)) as server:
@@ -156,10 +158,12 @@ def measure(rounds: int, paced_s: int) -> Figures:
             servers[-1].pause()
         ways = [Way(server, encoding) for server in servers for encoding in server.ways]
         alone = [way for way in ways if way.server.name == way.server.kind]
+        # The peers borrow our way of reading JSON. This is mosec with the fastest that it offers.
+        as_documented = Way(stack.enter_context(closing(start("mosec", decoder="msgspec"))), "JSON")
         yardsticks = _yardsticks(frames, stack)
         for number in range(rounds):
             print(f"round {number + 1} of {rounds}", file=sys.stderr)
-            for some, trial in ((alone, _one_sender), (ways, _many_senders)):
+            for some, trial in (([*alone, as_documented], _one_sender), (ways, _many_senders)):
                 for way in some:
                     way.server.pause(False)
                     trial(way, figures)
@@ -171,7 +175,10 @@ def measure(rounds: int, paced_s: int) -> Figures:
             time.sleep(0.5)  # The threads of the paper's GRU spin on for a while.
         trip = figures["round trip, ms"]
         ranked = sorted(alone, key=lambda way: -np.median(trip[str(way)]))
-        best = {way.server.kind: way for way in ranked} | {"sparkgrade": alone[0]}
+        best = {way.server.kind: way for way in ranked}
+        # Ours over ZeroMQ, and over REST with a server of its own, so that neither warms the other.
+        best["sparkgrade"] = Way(servers[0], "ZeroMQ")
+        best["REST"] = Way(stack.enter_context(closing(start("sparkgrade"))), "binary")
         for way in best.values():
             way.server.pause(False)
         _paced([*best.values()], paced_s, figures)

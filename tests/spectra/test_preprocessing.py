@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from sparkgrade.spectra.alignment import undo_shift
+from sparkgrade.spectra.alignment import Reference, undo_shift
 from sparkgrade.spectra.instrument import Instrument
 from sparkgrade.spectra.preprocessing import clean, prepare
 from tests.lamp import INSTRUMENT, lamp_frames
@@ -51,3 +51,15 @@ def test_a_batch_is_prepared_like_its_frames_one_by_one(demo, steels):
         np.testing.assert_allclose(alone.spectra[0], batch.spectra[row], atol=1e-4)
         assert alone.rejections.get(0) == batch.rejections.get(row)
     np.testing.assert_array_equal(counts, original)
+
+
+@given(st.floats(-8, 8), st.integers(40, 300))
+def test_a_shift_is_found_in_channels_of_unequal_size(shift_px, size):
+    def light(shift):
+        lines = [np.exp(-(((np.arange(n) - n / 2 - shift) / 2) ** 2)) for n in (size, 77)]
+        return np.concatenate(lines, dtype="f4")
+
+    instrument = Instrument(np.arange(size + 77.0), (size, 77))
+    reference = Reference(instrument, np.sqrt(light(0)), np.array([0.5, 0], "f4"))
+    found_px, _ = reference.locate(light(shift_px)[None])
+    assert found_px[0] == pytest.approx([shift_px, 0], abs=0.05)

@@ -26,11 +26,11 @@ def test_normalising_maps_each_row_to_the_unit_range():
     ],
 )
 def test_peaks_are_those_counted_on_paper(spectrum, count, mean):
-    assert peak_statistics(np.array([spectrum], float))[0, :2] == pytest.approx([count, mean])
+    assert peak_statistics(np.array([spectrum], "f4"))[0, :2] == pytest.approx([count, mean])
 
 
 def test_the_deviation_is_the_populations():
-    assert peak_statistics(np.array([[0.0, 1, 0, 1]]))[0, 2:].tolist() == [0.5, 0.5]
+    assert peak_statistics(np.array([[0, 1, 0, 1]], "f4"))[0, 2:].tolist() == [0.5, 0.5]
 
 
 @given(

@@ -34,7 +34,9 @@ def learn_preprocessing(data: DataSet) -> tuple[Gate, Reference]:
     if not lit.any():
         raise DataError("no frame shows a plasma: all are flat, not finite or only noise")
     data = data[lit]
-    sharpness = _line_sharpness(clean(data.counts, instrument, 20), instrument)
+    sharpness = _line_sharpness(
+        rough.counts[lit], Levels(*(x[lit] for x in rough.levels)), instrument
+    )
     cleaned = clean(data.counts, instrument, sharpness)
     gate = _gate(cleaned, data.grade, sharpness)
     usable = np.ones(len(data), bool)
@@ -60,14 +62,14 @@ def _of_weakest_grade(values: Floats, grade: Texts) -> Floats:
     return weakest
 
 
-def _line_sharpness(cleaned: Cleaned, instrument: Instrument) -> float:
-    light = cleaned.counts - instrument.spread(cleaned.levels.dark)
-    neighbour = brighter_neighbour(light)
+def _line_sharpness(counts: Floats, levels: Levels, instrument: Instrument) -> float:
+    light = counts - instrument.spread(levels.dark)
+    neighbour = np.stack([brighter_neighbour(frame) for frame in light])
     # A line rises and falls with the pixels beside it. A hot pixel does not, and must not teach
     # the gate that lines are that sharp.
     a, b = (x - x.mean(axis=0, dtype=float) for x in (light, neighbour))
     follows = (a * b).sum(axis=0) > 0.5 * np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0)
-    clear = neighbour > NOISE_MARGIN * instrument.spread(cleaned.levels.noise)
+    clear = neighbour > NOISE_MARGIN * instrument.spread(levels.noise)
     peaks = follows & clear & (light > neighbour) & (neighbour > 0)
     ratios = light[peaks] / neighbour[peaks]
     # A Gaussian line two pixels wide has a ratio of 2, and is kept on every instrument.

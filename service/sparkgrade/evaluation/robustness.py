@@ -54,7 +54,7 @@ def robustness(
     counts: Array, instrument: Instrument, shares: Callable[[Floats], dict[str, float]]
 ) -> dict[str, dict[str, Curve]]:
     """`shares` grades (frames, pixels) and says, by name, what share of them came out how."""
-    frames = counts.astype(np.float32)
+    frames = counts.astype(np.float32, order="C")
     clean, curves = shares(frames), {}
     for name, (_, levels, apply) in DISTURBANCES.items():
         points = [clean, *(shares(apply(frames, instrument, level)) for level in levels)]

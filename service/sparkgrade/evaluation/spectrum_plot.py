@@ -52,7 +52,7 @@ def _draw_frame(
         panel.plot(nm[channel], shown[channel], color=colour, lw=0.6, label=f"channel {number + 1}")
     order = instrument.stitch_order
     if np.isfinite(counts).all():
-        peaks = order[peak_starts(normalise(counts[None, order]))]
+        peaks = order[peak_starts(normalise(counts[None, order])[0])]
         panel.plot(nm[peaks], shown[peaks], "kv", ms=4, label="peak of 0.8 or more")
     panel.set_ylabel("Counts")
 

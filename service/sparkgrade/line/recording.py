@@ -15,6 +15,7 @@ from sparkgrade.errors import DataError
 from sparkgrade.spectra.dataset import DataSet
 from sparkgrade.spectra.gate import Gate, check_light, check_saturation
 from sparkgrade.spectra.instrument import Instrument
+from sparkgrade.spectra.levels import Levels
 from sparkgrade.spectra.preprocessing import clean
 
 _SAVE_EVERY_S = 10
@@ -41,7 +42,9 @@ class Recording:
         self._path, self._labels, self._simulated, self._wanted = path, labels, simulated, wanted
         # With no frames to learn from, only what is plainly dark or clipped can be told.
         unknown = (0.0,) * len(instrument.channels)
-        self._gate = Gate(unknown, unknown, 0, 0, line_sharpness=20)
+        self._gate = Gate(unknown, unknown, 0.0, 0.0, line_sharpness=20)
+        # The first frame loads the compiled loops, which must not hold up a live one.
+        self._inspect(np.zeros(instrument.pixels))
         self._saved: DataSet | None = None
         self._frames: list[Array] = []
         self._seen: set[int] = set()
@@ -75,10 +78,7 @@ class Recording:
 
     def add(self, pixels: Array) -> str:
         """Keep the frame, unless it is a repeat. Returns "good", or what is wrong with it."""
-        cleaned = clean(pixels[None], self.instrument, self._gate.line_sharpness)
-        levels, gate = cleaned.levels, self._gate
-        faults = check_saturation(levels, gate) | check_light(levels, gate) | cleaned.rejections
-        kind = faults[0].reason if faults else "good"
+        kind, levels = self._inspect(pixels)
         if (key := hash(pixels.tobytes())) not in self._seen:
             self._seen.add(key)
             self._frames.append(pixels.copy())
@@ -90,6 +90,11 @@ class Recording:
         if time.monotonic() > self._save_at:
             self._save()
         return kind
+
+    def _inspect(self, pixels: Array) -> tuple[str, Levels]:
+        _, levels, unreadable = clean(pixels[None], self.instrument, self._gate.line_sharpness)
+        faults = check_saturation(levels, self._gate) | check_light(levels, self._gate) | unreadable
+        return faults[0].reason if faults else "good", levels
 
     def _existing(self) -> DataSet:
         try:

@@ -10,7 +10,7 @@ from sparkgrade import limits
 from sparkgrade.errors import BusyError, SparkgradeError, for_sender
 from sparkgrade.line.station import Station
 from sparkgrade.model.classifier import Classifier, Frame
-from sparkgrade.model.result import Result
+from sparkgrade.model.result import Result, in_ms
 
 Answer = Result | SparkgradeError
 Reply = Callable[[Answer], object]
@@ -162,6 +162,6 @@ def _grade(classifier: Classifier, jobs: list[_Job]) -> list[Answer]:
         return [for_sender(error)] * len(jobs)
     done = perf_counter()
     for job, result in zip(jobs, results, strict=True):
-        result["latency_ms"]["queue"] = round(1e3 * (started - job.received_at), 3)
-        result["latency_ms"]["total"] = round(1e3 * (done - job.received_at), 3)
+        result["latency_ms"]["queue"] = in_ms(started - job.received_at)
+        result["latency_ms"]["total"] = in_ms(done - job.received_at)
     return [*results]

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from sparkgrade.arrays import Array, Floats
 from sparkgrade.errors import MalformedError, PixelCountError
 from sparkgrade.model.bundle import Bundle
-from sparkgrade.model.result import ModelName, Result, judge, softmax
+from sparkgrade.model.result import Latency, ModelName, Result, in_ms, judge, softmax
 from sparkgrade.model.session import Device, Session
 from sparkgrade.spectra.gate import Rejection
 from sparkgrade.spectra.preprocessing import prepare
@@ -25,6 +25,7 @@ _PIXELS_AT_ONCE = 200_000
 # NumPy and ONNX Runtime release the GIL for most of a pass.
 _PARTS_FOR_THREADS, _MOST_THREADS = 4, 3
 _SCRATCH_BYTES = 16 * 2**20
+_UNTIMED: Latency = {"queue": 0, "preprocess": 0, "inference": 0, "total": 0}
 
 
 class Frame(NamedTuple):
@@ -136,7 +137,6 @@ class Classifier:
         ready = perf_counter()
         logits, distances = self._session.run(prepared.feed)
         probabilities = softmax(logits, self._manifest.decision.temperature)
-        done = perf_counter()
         rows = zip(
             probabilities.tolist(),
             distances.tolist(),
@@ -144,8 +144,17 @@ class Classifier:
             prepared.statistics.tolist(),
             strict=True,
         )
-        times_ms = (1e3 * (ready - started), 1e3 * (done - ready))
-        return [self._result(*row, rejections.get(i), *times_ms) for i, row in enumerate(rows)]
+        results = [self._result(*row, rejections.get(i)) for i, row in enumerate(rows)]
+        preprocess, inference = ready - started, perf_counter() - ready
+        latency: Latency = {
+            "queue": 0.0,
+            "preprocess": in_ms(preprocess),
+            "inference": in_ms(inference),
+            "total": in_ms(preprocess + inference),
+        }
+        for result in results:
+            result["latency_ms"] = latency.copy()
+        return results
 
     def _result(
         self,
@@ -154,8 +163,6 @@ class Classifier:
         shift_px: list[float],
         statistics: list[float],
         rejection: Rejection | None,
-        preprocess_ms: float,
-        inference_ms: float,
     ) -> Result:
         count, peak_mean, mean, std = statistics
         result: Result = {
@@ -166,7 +173,7 @@ class Classifier:
             "caveat": None,
             "probabilities": None,
             "novelty": None,
-            "shift_px": [round(shift, 3) for shift in shift_px],
+            "shift_px": [round(1e3 * shift) / 1e3 for shift in shift_px],
             "statistics": {
                 "peak_count": int(count),
                 "peak_mean": peak_mean,
@@ -174,12 +181,7 @@ class Classifier:
                 "std": std,
             },
             "model": self.name.copy(),
-            "latency_ms": {
-                "queue": 0.0,
-                "preprocess": round(preprocess_ms, 3),
-                "inference": round(inference_ms, 3),
-                "total": round(preprocess_ms + inference_ms, 3),
-            },
+            "latency_ms": _UNTIMED,
         }
         if rejection:
             result["reason"], result["detail"] = rejection

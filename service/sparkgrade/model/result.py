@@ -7,6 +7,7 @@ import numpy as np
 
 from sparkgrade.arrays import Floats
 from sparkgrade.model.manifest import Decision
+from sparkgrade.spectra.compiled import compiled
 from sparkgrade.spectra.gate import Reason
 
 Status = Literal["ok", "uncertain", "unknown", "rejected"]
@@ -53,10 +54,28 @@ class Result(TypedDict):
     attempt: NotRequired[int]
 
 
+def in_ms(seconds: float) -> float:
+    """To the microsecond. `round(x, 3)` goes through a string, and takes three times as long."""
+    return round(1e6 * seconds) / 1e3
+
+
 def softmax(logits: Floats, temperature: float) -> Floats:
     """(frames, outputs) to probabilities, in 64 bits."""
-    odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / temperature, dtype=float)
-    probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return _softmax(np.ascontiguousarray(logits, float), float(temperature))
+
+
+@compiled
+def _softmax(logits: Floats, temperature: float) -> Floats:
+    probabilities = np.empty(logits.shape)
+    for f in range(len(logits)):
+        row, odds, highest, total = logits[f], probabilities[f], -np.inf, 0.0
+        for logit in row:
+            highest = max(highest, logit)
+        for n in range(len(row)):
+            odds[n] = math.exp((row[n] - highest) / temperature)
+            total += odds[n]
+        for n in range(len(row)):
+            odds[n] /= total
     return probabilities
 
 

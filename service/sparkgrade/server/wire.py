@@ -138,7 +138,8 @@ def json_frame(body: bytes, classifier: Classifier) -> Frame:
 
 def _plain_frame(body: bytes) -> dict[str, list[Floats]] | None:
     """Straight into arrays, several times faster; None for anything but plain lists of numbers."""
-    if not simdjson or not 0 < (lists := body.count(b"[")) <= limits.CHANNELS + 1:
+    lists = len(body) - len(body.replace(b"[", b""))  # `count` takes ten times as long.
+    if not simdjson or not 0 < lists <= limits.CHANNELS + 1:
         return None
     try:
         document: Any = simdjson.Parser().parse(body)

@@ -1,12 +1,11 @@
 """Finding how far each channel has drifted from a reference, and moving it back."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from sparkgrade.arrays import Floats
+from sparkgrade.arrays import Floats, Indices
+from sparkgrade.spectra.compiled import compiled
 from sparkgrade.spectra.gate import Rejection
 from sparkgrade.spectra.instrument import Instrument
 
@@ -14,13 +13,9 @@ MAX_SHIFT_PX = 8
 """Past this a drift is no longer a plain shift, and the spectrometer needs calibrating."""
 
 _REACH = MAX_SHIFT_PX + 2
+_LAGS = 2 * _REACH + 1
 # Lines found far away count as the reference when they match this well, next to a usual frame.
 _FAR_MATCH = 0.7
-_THREE = np.arange(3)
-_POWERS = np.arange(4, dtype=np.float32)
-# Rows are powers of the fraction. The cubic B-spline blurs alike at every fraction of a pixel;
-# with linear interpolation the width of a line would depend on the day's shift.
-_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]], np.float32) / 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,34 +28,13 @@ class Reference:
     usual_match: Floats
     """(channels,): nearly all training frames match this well. Zero: the channel is not aligned."""
 
-    @cached_property
-    def _lagged(self) -> dict[int, Floats]:
-        """By first channel, filled on demand: (channels, lags, pixels) views of `lines`."""
-        return {}
-
-    def _lags(self, which: slice) -> Floats:
-        if which.start not in self._lagged:
-            lines = np.stack([self.lines[c] for c in self.instrument.channels[which]])
-            padded = np.pad(lines, ((0, 0), (_REACH, _REACH)))
-            self._lagged[which.start] = sliding_window_view(padded, lines.shape[1], axis=1)[:, ::-1]
-        return self._lagged[which.start]
-
     def locate(self, light: Floats) -> tuple[Floats, Floats]:
         """The shift in pixels and the match (a correlation) of each channel of (frames, pixels).
 
         A positive shift means that the lines have moved to higher pixel numbers.
         """
-        scores = self.instrument.by_channel(
-            lambda channels, which: np.vecdot(_contrast(channels)[:, :, None], self._lags(which)),
-            light,
-        )
-        flat = scores.reshape(-1, 2 * _REACH + 1)
-        first = flat[:, 1:-1].argmax(axis=1)
-        left, match, right = flat[np.arange(len(flat))[:, None], first[:, None] + _THREE].T
-        vertex = (right - left) / np.maximum(4 * match - 2 * (left + right), 1e-12)
-        shift_px = (first + 1 - _REACH + np.minimum(np.maximum(vertex, -1), 1)).astype(np.float32)
-        shape = scores.shape[:2]
-        return shift_px.reshape(shape) * (self.usual_match > 0), match.reshape(shape)
+        edges = self.instrument.edges_in(light)
+        return _locate(_contrast(light, edges), edges, self.lines, self.usual_match)
 
     def align(self, light: Floats) -> tuple[Floats, Floats, dict[int, Rejection]]:
         """The aligned light, each channel's shift, and the frames that have drifted too far.
@@ -70,13 +44,13 @@ class Reference:
         """
         shift_px, match = self.locate(light)
         rejections: dict[int, Rejection] = {}
-        doubtful = (match < self.usual_match) | (np.abs(shift_px) > MAX_SHIFT_PX + 0.5)
-        for frame, channel in zip(*doubtful.nonzero(), strict=True):
-            far_px, far_match = self._search(light[frame], channel)
+        for doubtful in _doubtful(shift_px, match, self.usual_match).tolist():
+            frame, channel = divmod(doubtful, len(self.usual_match))
+            far_px, far_match = self._search(light[frame : frame + 1], channel)
             usual = self.usual_match[channel]
             if usual > 0 and far_match >= _FAR_MATCH * usual and abs(far_px) > MAX_SHIFT_PX:
                 shift_px[frame, channel] = far_px
-                rejections[int(frame)] = Rejection(
+                rejections[frame] = Rejection(
                     "wavelength_shift",
                     f"channel {channel + 1} has moved by {far_px:+d} pixels and the limit is "
                     f"{MAX_SHIFT_PX}; calibrate the wavelengths",
@@ -89,36 +63,107 @@ class Reference:
         """The best whole shift of one channel of one frame, however far, and its match."""
         pixels = self.instrument.channels[channel]
         size = self.instrument.channel_pixels[channel]
-        transforms = np.fft.rfft([_contrast(light[pixels]), self.lines[pixels]], 2 * size)
+        (contrast,) = _contrast(light, self.instrument.edges_in(light))
+        transforms = np.fft.rfft([contrast[pixels], self.lines[pixels]], 2 * size)
         scores = np.fft.irfft(transforms[0] * transforms[1].conj())
         best = int(scores.argmax())
         return (best + size) % (2 * size) - size, float(scores[best])
 
 
-def _contrast(light: Floats) -> Floats:
-    """The root of the light, so that no one line decides, with zero mean and unit length."""
-    root: Floats = np.sqrt(np.abs(light))
-    root -= root.sum(axis=-1, keepdims=True) / root.shape[-1]
-    root *= 1 / np.sqrt(np.vecdot(root, root)[..., None] + 1e-20)
-    return root
+@compiled
+def _contrast(light: Floats, edges: Indices) -> Floats:
+    """The root of the light, so that no one line decides; each channel of mean 0 and length 1."""
+    contrast = np.empty_like(light)
+    for f in range(len(light)):
+        for c in range(len(edges) - 1):
+            channel, root = light[f, edges[c] :], contrast[f, edges[c] : edges[c + 1]]
+            total = squares = np.float32(0)
+            for i in range(len(root)):
+                root[i] = np.sqrt(abs(channel[i]))
+                total += root[i]
+            mean = np.float32(total / len(root))
+            for i in range(len(root)):
+                root[i] -= mean
+                squares += root[i] * root[i]
+            scale = np.float32(1 / np.sqrt(squares + 1e-20))
+            for i in range(len(root)):
+                root[i] *= scale
+    return contrast
+
+
+@compiled
+def _locate(
+    contrast: Floats, edges: Indices, lines: Floats, usual_match: Floats
+) -> tuple[Floats, Floats]:
+    shift_px = np.empty((len(contrast), len(edges) - 1), np.float32)
+    match, scores = np.empty_like(shift_px), np.empty(_LAGS, np.float32)
+    for f in range(len(contrast)):
+        for c in range(len(edges) - 1):
+            seen, known = contrast[f, edges[c] : edges[c + 1]], lines[edges[c] : edges[c + 1]]
+            for n in range(_LAGS):
+                scores[n] = _dot(seen[max(n - _REACH, 0) :], known[max(_REACH - n, 0) :])
+            best = 1
+            for n in range(2, _LAGS - 1):
+                best = n if scores[n] > scores[best] else best
+            left, top, right = scores[best - 1], scores[best], scores[best + 1]
+            vertex = (right - left) / max(4 * top - 2 * (left + right), 1e-12)
+            found_px = best - _REACH + min(max(vertex, -1.0), 1.0)
+            shift_px[f, c], match[f, c] = found_px if usual_match[c] > 0 else 0, top
+    return shift_px, match
+
+
+@compiled
+def _dot(a: Floats, b: Floats) -> np.float32:
+    """Over the length of the shorter."""
+    total = np.float32(0)
+    for i in range(min(len(a), len(b))):
+        total += a[i] * b[i]
+    return total
+
+
+@compiled
+def _doubtful(shift_px: Floats, match: Floats, usual_match: Floats) -> Indices:
+    """Flat indices of the channels that match badly, or at the end of the reach."""
+    doubtful, count = np.empty(match.size, np.intp), 0
+    for f in range(len(match)):
+        for c in range(len(usual_match)):
+            doubtful[count] = f * len(usual_match) + c
+            count += match[f, c] < usual_match[c] or abs(shift_px[f, c]) > MAX_SHIFT_PX + 0.5
+    return doubtful[:count]
 
 
 def undo_shift(light: Floats, shift_px: Floats, instrument: Instrument) -> Floats:
     """Move each channel of (frames, pixels) back by its (frames, channels) shift."""
-    shift_px = np.minimum(np.maximum(shift_px, -_REACH + 1), _REACH - 2)
-    whole = np.floor(shift_px)
-    weights = ((shift_px - whole)[..., None, None] ** _POWERS) @ _SPLINE
-    starts = whole.astype(np.intp) + (_REACH - 1)
+    return _undo_shift(light, instrument.edges_in(light), shift_px)
 
-    def move(channels: Floats, which: slice) -> Floats:
-        frames, count, size = channels.shape
-        padded = np.empty((frames, count, size + 2 * _REACH), np.float32)
-        padded[..., :_REACH], padded[..., -_REACH:] = channels[..., :1], channels[..., -1:]
-        padded[..., _REACH:-_REACH] = channels
-        # Every run of four taps, as a view; `sliding_window_view` costs more than the sums do.
-        shape = (frames * count, 2 * _REACH - 2, 4, size)
-        taps: Floats = np.ndarray(shape, np.float32, padded, strides=(padded.strides[1], 4, 4, 4))
-        chosen = taps[np.arange(frames * count), starts[:, which].ravel()]
-        return (weights[:, which].reshape(-1, 1, 4) @ chosen).reshape(frames, count * size)
 
-    return instrument.by_channel(move, light)
+@compiled
+def _undo_shift(light: Floats, edges: Indices, shift_px: Floats) -> Floats:
+    moved, padded = np.empty_like(light), np.empty(light.shape[1] + 2 * _REACH, np.float32)
+    for f in range(len(light)):
+        for c in range(len(edges) - 1):
+            channel, row = light[f, edges[c] : edges[c + 1]], moved[f, edges[c] :]
+            middle = padded[_REACH:]
+            for i in range(len(channel)):
+                middle[i] = channel[i]
+            for i in range(_REACH):
+                padded[i], middle[len(channel) + i] = channel[0], channel[-1]
+            whole = min(max(int(np.floor(shift_px[f, c])), 1 - _REACH), _REACH - 2)
+            w0, w1, w2, w3 = _spline(min(max(shift_px[f, c] - whole, 0.0), 1.0))
+            taps = padded[whole + _REACH - 1 :]
+            for i in range(len(channel)):
+                row[i] = w0 * taps[i] + w1 * taps[i + 1] + w2 * taps[i + 2] + w3 * taps[i + 3]
+    return moved
+
+
+@compiled
+def _spline(fraction: float) -> tuple[np.float32, ...]:
+    """The cubic B-spline's four weights.
+
+    It blurs alike at every fraction of a pixel. With linear interpolation the width of a line
+    would depend on the day's shift.
+    """
+    before, after = (1 - fraction) ** 3 / 6, fraction**3 / 6
+    own = 2 / 3 - fraction**2 + 3 * after
+    weight = np.float32
+    return weight(before), weight(own), weight(1 - before - own - after), weight(after)

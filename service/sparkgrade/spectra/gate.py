@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from sparkgrade.arrays import Floats, Mask
+from sparkgrade.arrays import Floats, Indices, Mask
+from sparkgrade.spectra.compiled import compiled
 from sparkgrade.spectra.levels import TOP_PIXELS, Levels
 
 Reason = Literal[
@@ -16,7 +17,7 @@ NOISE_CEILING = 7.0
 """Pure noise has a signal of about 3 noise widths; a dark's fixed pattern can add as much again."""
 
 # Sums of anything higher overflow 32 bits. Radiances in photons reach 1e15 or so.
-_MAX_COUNT = 1e30
+_MAX_COUNT = np.float32(1e30)
 # Twice the glow of pure noise.
 _CONTINUUM_TO_NOISE = 3.3
 
@@ -44,27 +45,45 @@ class Gate(msgspec.Struct, frozen=True):
 def clear_non_finite(counts: Floats) -> dict[int, Rejection]:
     """Reject the frames of (frames, pixels) that hold a NaN or an infinity, and zero them."""
     rejections = {}
-    if not np.abs(counts).max(initial=0) < _MAX_COUNT:
-        bad = ~(np.abs(counts) < _MAX_COUNT)
-        for frame in np.flatnonzero(bad.any(axis=1)).tolist():
-            pixel = bad[frame].argmax()
-            detail = f"pixel {pixel} is {counts[frame, pixel]:g}, which is not a count"
-            rejections[frame] = Rejection("non_finite", detail)
-            counts[frame] = 0
+    for frame in _faults(counts).nonzero()[0].tolist():
+        pixel = (np.abs(counts[frame]) < _MAX_COUNT).argmin()
+        detail = f"pixel {pixel} is {counts[frame, pixel]:g}, which is not a count"
+        rejections[frame] = Rejection("non_finite", detail)
+        counts[frame] = 0
     return rejections
+
+
+@compiled
+def _faults(counts: Floats) -> Indices:
+    faults = np.empty(len(counts), np.intp)
+    for f in range(len(counts)):
+        frame, good = counts[f], 0
+        for i in range(len(frame)):
+            good += abs(frame[i]) < _MAX_COUNT
+        faults[f] = len(frame) - good
+    return faults
 
 
 def check_light(levels: Levels, gate: Gate) -> dict[int, Rejection]:
     """Reject frames without a plasma or with a dead channel."""
-    needed = np.array(gate.min_signal_to_noise)
-    if not needed.any():
+    needed = np.array(gate.min_signal_to_noise, float)
+    if not any(gate.min_signal_to_noise):
         # No one channel has lines of every grade, so light in any of them will do.
         dark = (levels.signal <= NOISE_CEILING * levels.noise).all(axis=1)
         nothing = Rejection("no_plasma", "no channel has a signal above its noise")
         return dict.fromkeys(np.flatnonzero(dark).tolist(), nothing)
-    unlit = (levels.signal <= needed * levels.noise) & (needed > 0)
-    frames = unlit.any(axis=1).nonzero()[0].tolist()
+    unlit = _unlit(levels.signal, levels.noise, needed)
+    frames = set(unlit.nonzero()[0].tolist())
     return {f: rejection for f in frames if (rejection := _why_unlit(levels, f, unlit[f], gate))}
+
+
+@compiled
+def _unlit(signal: Floats, noise: Floats, needed: Floats) -> Mask:
+    unlit = np.empty(signal.shape, np.bool_)
+    for f in range(len(signal)):
+        for c in range(len(needed)):
+            unlit[f, c] = needed[c] > 0 and signal[f, c] <= needed[c] * noise[f, c]
+    return unlit
 
 
 def _why_unlit(levels: Levels, frame: int, unlit: Mask, gate: Gate) -> Rejection | None:
@@ -94,18 +113,35 @@ def check_saturation(levels: Levels, gate: Gate) -> dict[int, Rejection]:
     Subtracting a dark roughens a clipped top by the dark's noise and moves it by each channel's
     own pedestal, so both are allowed for.
     """
-    highest = levels.top[..., -1]
-    span = (highest - levels.dark).max(axis=1, keepdims=True)
-    tolerance = gate.flat_top_share * span
-    level = (levels.top >= (highest - tolerance)[..., None]).sum(axis=2)
-    level *= (
-        highest >= highest.max(axis=1, keepdims=True) - tolerance - gate.dark_spread_share * span
-    )
+    worst = _most_clipped(levels.top, levels.dark, gate.flat_top_share, gate.dark_spread_share)
     return {
         frame: Rejection(
             "saturated",
-            f"{TOP_PIXELS} or more pixels are clipped at {highest[frame].max():.0f} counts, most "
-            f"of them in channel {level[frame].argmax() + 1}; shorten the exposure",
+            f"{TOP_PIXELS} or more pixels are clipped at {levels.top[frame].max():.0f} counts, "
+            f"most of them in channel {worst[frame]}; shorten the exposure",
         )
-        for frame in (level.sum(axis=1) >= TOP_PIXELS).nonzero()[0].tolist()
+        for frame in worst.nonzero()[0].tolist()
     }
+
+
+@compiled
+def _most_clipped(top: Floats, dark: Floats, flat_share: float, spread_share: float) -> Indices:
+    """By frame: the channel, from 1, with the most pixels at the top, or 0 if they are too few."""
+    frames, channels, enough = top.shape
+    worst = np.empty(frames, np.intp)
+    for f in range(frames):
+        highest, span = top[f, 0, -1], 0.0
+        for c in range(channels):
+            highest, span = max(highest, top[f, c, -1]), max(span, top[f, c, -1] - dark[f, c])
+        tolerance, clipped, most = flat_share * span, 0, 0
+        for c in range(channels):
+            level = 0
+            if top[f, c, -1] >= highest - tolerance - spread_share * span:
+                for pixel in top[f, c]:
+                    level += pixel >= top[f, c, -1] - tolerance
+            if level > most:
+                most, worst[f] = level, c + 1
+            clipped += level
+        if clipped < enough:
+            worst[f] = 0
+    return worst

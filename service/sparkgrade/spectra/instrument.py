@@ -1,9 +1,8 @@
 """The spectrometer as data: which wavelength each pixel of each channel sees."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -73,43 +72,35 @@ class Instrument:
         return np.concatenate([p[(nm[p] >= low) & (nm[p] < high)] for p, (low, high) in spans])
 
     @cached_property
-    def _stitch_runs(self) -> list[tuple[slice, int]]:
+    def _stitch_runs(self) -> list[slice]:
         # Copying runs of pixels is several times faster than gathering them one by one.
         order = self.stitch_order
-        kept = [order[(order >= c.start) & (order < c.stop)] for c in self.channels]
-        runs = sorted((p for p in kept if p.size), key=lambda p: self.wavelength_nm[p[0]])
-        return [(slice(p.min(), p.max() + 1), 1 if p[0] <= p[-1] else -1) for p in runs]
+        kept = [order[(order >= c.start) & (order < c.stop)].tolist() for c in self.channels]
+        runs = sorted((p for p in kept if p), key=lambda p: self.wavelength_nm[p[0]])
+        return [
+            slice(first, last + 1)
+            if first <= last
+            else slice(first, last - 1 if last else None, -1)
+            for first, last in ((run[0], run[-1]) for run in runs)
+        ]
 
     def stitch(self, frames: Array) -> Array:
         """(..., pixels) to (..., stitched pixels). Gaps and native pixels are kept."""
-        return np.concatenate([frames[..., s][..., ::way] for s, way in self._stitch_runs], axis=-1)
+        return np.concatenate([frames[..., run] for run in self._stitch_runs], axis=-1)
 
     @cached_property
     def stitched_nm(self) -> Floats:
         return self.stitch(self.wavelength_nm)
 
     @cached_property
-    def _banks(self) -> list[tuple[slice, slice, int]]:
-        banks, pixel, channel = [], 0, 0
-        for size, group in groupby(self.channel_pixels):
-            count = len(list(group))
-            banks.append(
-                (slice(pixel, pixel + size * count), slice(channel, channel + count), size)
-            )
-            pixel, channel = pixel + size * count, channel + count
-        return banks
+    def _edges(self) -> Indices:
+        return np.array([0, *accumulate(self.channel_pixels)], np.intp)
 
-    def by_channel(self, step: Callable[[Array, slice], Array], frames: Array) -> Array:
-        """Run `step` over the channels of (frames, pixels) and join its answers along axis 1.
-
-        `step` gets (frames, channels, pixels) and the slice of channels that this is. Neighbouring
-        channels of one size go in one call, because at one frame the calls cost more than the sums.
-        """
-        answers = [
-            step(frames[:, pixels].reshape(len(frames), which.stop - which.start, size), which)
-            for pixels, which, size in self._banks
-        ]
-        return answers[0] if len(answers) == 1 else np.concatenate(answers, axis=1)
+    def edges_in(self, frames: Array) -> Indices:
+        """Where the channels of (frames, pixels) begin, and where the last one ends."""
+        if frames.shape[1] != self.pixels:
+            raise ValueError(f"frames of {frames.shape[1]} pixels on an instrument of {self}")
+        return self._edges
 
     def spread(self, values: Array) -> Array:
         """(..., channels) to (..., pixels): each pixel gets its channel's value."""

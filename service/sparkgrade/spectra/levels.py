@@ -1,10 +1,11 @@
 """What each channel of a frame says about itself: its dark level, noise, signal and top."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from sparkgrade.arrays import Floats
+from sparkgrade.arrays import Floats, Indices
+from sparkgrade.spectra.compiled import compiled
 from sparkgrade.spectra.instrument import Instrument
 
 TOP_PIXELS = 4
@@ -16,8 +17,7 @@ _SIGNAL_RANK = 6
 _QUARTILE_STEP = 0.45
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(NamedTuple):
     """Each (frames, channels), in counts. All scale with the frame, so their ratios do not."""
 
     dark: Floats
@@ -32,23 +32,49 @@ class Levels:
 
 
 def measure_levels(counts: Floats, instrument: Instrument) -> Levels:
-    """Levels of (frames, pixels)."""
-    table = instrument.by_channel(_measure, counts)
-    return Levels(table[..., 0], table[..., 1], table[..., 2], table[..., 3], table[..., 4:])
-
-
-def _measure(channels: Floats, _: slice) -> Floats:
-    size = channels.shape[-1]
-    median = size // 2
-    ranks = [size // 20, median, size - _SIGNAL_RANK, median, *range(size - TOP_PIXELS, size)]
-    table: Floats = np.sort(channels).take(ranks, axis=-1, mode="clip")
-    table[..., 2] -= table[..., 1]
-    table[..., 3] -= table[..., 0]
-    # Noise is read from the smallest steps between neighbours, which lines do not reach. Steps of
-    # zero are passed over: coarse or clipped counts have many, and they would hide the noise.
-    steps = np.abs(channels[..., 1::2] - channels[..., :-1:2]).reshape(-1, size // 2)
+    """Levels of finite (frames, pixels)."""
+    edges = instrument.edges_in(counts)
+    ordered, steps = _to_sort(counts, edges, max(instrument.channel_pixels))
+    # NumPy's sort is vectorised, and beats any selection that a loop can do.
+    ordered.sort()
     steps.sort()
-    zeros = (steps > 0).argmax(axis=1)
-    quartile = steps[np.arange(len(steps)), zeros + (size // 2 - zeros) // 4]
-    table[..., 1] = quartile.reshape(table.shape[:2]) / _QUARTILE_STEP
-    return table
+    return Levels(*_read_off(ordered, steps, edges))
+
+
+@compiled
+def _to_sort(counts: Floats, edges: Indices, widest: int) -> tuple[Floats, Floats]:
+    """Each channel's counts, and the step within each pair of them, filled up with infinity."""
+    pixels = np.empty((len(counts), len(edges) - 1, widest), np.float32)
+    steps = np.empty((len(counts), len(edges) - 1, widest // 2), np.float32)
+    for f in range(len(counts)):
+        for c in range(len(edges) - 1):
+            channel, copy, step = counts[f, edges[c] : edges[c + 1]], pixels[f, c], steps[f, c]
+            for i in range(len(channel)):
+                copy[i] = channel[i]
+            for i in range(len(channel) // 2):
+                step[i] = abs(channel[2 * i + 1] - channel[2 * i])
+            copy[len(channel) :], step[len(channel) // 2 :] = np.inf, np.inf
+    return pixels, steps
+
+
+@compiled
+def _read_off(ordered: Floats, steps: Floats, edges: Indices) -> tuple[Floats, ...]:
+    frames, channels = len(ordered), len(edges) - 1
+    table = np.empty((4, frames, channels), np.float32)
+    top = np.empty((frames, channels, TOP_PIXELS), np.float32)
+    dark, noise, signal, glow = table[0], table[1], table[2], table[3]
+    for f in range(frames):
+        for c in range(channels):
+            rising, size = ordered[f, c], edges[c + 1] - edges[c]
+            dark[f, c], median = rising[size // 20], rising[size // 2]
+            signal[f, c] = rising[max(size - _SIGNAL_RANK, 0)] - median
+            glow[f, c] = median - dark[f, c]
+            for n in range(TOP_PIXELS):
+                top[f, c, n] = rising[max(size - TOP_PIXELS + n, 0)]
+            # Noise is read from the smallest steps, which lines do not reach. Steps of zero are
+            # passed over: coarse or clipped counts have many, and they would hide the noise.
+            rising, size, zeros = steps[f, c], size // 2, 0
+            while zeros < size - 1 and rising[zeros] == 0:
+                zeros += 1
+            noise[f, c] = rising[zeros + (size - zeros) // 4] / _QUARTILE_STEP
+    return dark, noise, signal, glow, top

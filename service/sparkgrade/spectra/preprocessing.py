@@ -1,11 +1,12 @@
 """From raw counts to the network's inputs. Training and serving both call this."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from sparkgrade.arrays import Array, Floats
+from sparkgrade.arrays import Array, Floats, Indices
 from sparkgrade.spectra.alignment import Reference
+from sparkgrade.spectra.compiled import compiled
 from sparkgrade.spectra.gate import (
     Gate,
     Rejection,
@@ -22,16 +23,14 @@ Feed = dict[str, Floats]
 """A network's inputs by name, each with one row a frame."""
 
 
-@dataclass(frozen=True)
-class Cleaned:
+class Cleaned(NamedTuple):
     counts: Floats
     """(frames, pixels), with hot pixels mended and non-finite frames zeroed."""
     levels: Levels
     rejections: dict[int, Rejection]
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(NamedTuple):
     spectra: Floats
     """(frames, stitched pixels): aligned light, each channel scaled to a mean of about 1."""
     normalised: Floats
@@ -47,32 +46,43 @@ class Prepared:
     def feed(self) -> Feed:
         return {
             "spectrum": self.spectra,
-            "statistics": self.statistics.astype(np.float32),
+            "statistics": self.statistics,
             "normalised": self.normalised,
         }
 
 
 def clean(counts: Array, instrument: Instrument, line_sharpness: float) -> Cleaned:
     """A finite float32 copy of (frames, pixels), without hot pixels."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        copy = counts.astype(np.float32, order="C")
-    rejections = clear_non_finite(copy) if counts.dtype.kind == "f" else {}
+    if counts.dtype.kind == "f":
+        with np.errstate(over="ignore", invalid="ignore"):
+            copy = counts.astype(np.float32, order="C")
+        rejections = clear_non_finite(copy)
+    else:
+        copy, rejections = counts.astype(np.float32, order="C"), {}
     levels = measure_levels(copy, instrument)
-    if mend_hot_pixels(copy, levels, instrument, line_sharpness).size:
+    if mend_hot_pixels(copy, levels, instrument, line_sharpness):
         levels = measure_levels(copy, instrument)
     return Cleaned(copy, levels, rejections)
 
 
 def scaled_light(cleaned: Cleaned, instrument: Instrument) -> Floats:
     """Counts above dark, over their channel's mean: free of offset, brightness and gain."""
+    return _scale(cleaned.counts, instrument.edges_in(cleaned.counts), cleaned.levels.dark)
 
-    def scale(channels: Floats, which: slice) -> Floats:
-        light: Floats = channels - cleaned.levels.dark[:, which, None]
-        mean = np.abs(light).sum(axis=-1, keepdims=True) / light.shape[-1]
-        light *= 1 / np.maximum(mean, 1e-30)
-        return light.reshape(len(light), -1)
 
-    return instrument.by_channel(scale, cleaned.counts)
+@compiled
+def _scale(counts: Floats, edges: Indices, darks: Floats) -> Floats:
+    light = np.empty_like(counts)
+    for f in range(len(counts)):
+        for c in range(len(edges) - 1):
+            channel, row = counts[f, edges[c] : edges[c + 1]], light[f, edges[c] :]
+            dark, total = darks[f, c], np.float32(0)
+            for i in range(len(channel)):
+                total += abs(channel[i] - dark)
+            scale = np.float32(1 / max(float(total) / len(channel), 1e-30))
+            for i in range(len(channel)):
+                row[i] = (channel[i] - dark) * scale
+    return light
 
 
 def prepare(counts: Array, gate: Gate, reference: Reference) -> Prepared:

@@ -2,49 +2,67 @@
 
 import numpy as np
 
-from sparkgrade.arrays import Floats, Indices
+from sparkgrade.arrays import Array, Floats, Indices
+from sparkgrade.spectra.compiled import compiled
 
 NAMES = ("peak_count", "peak_mean", "mean", "std")
-PEAK_HEIGHT = 0.8
+PEAK_HEIGHT = np.float32(0.8)
 
 
-def normalise(spectra: Floats) -> Floats:
-    """Scale the last axis to [0, 1]. A flat spectrum becomes zeros."""
-    lowered: Floats = spectra - spectra.min(axis=-1, keepdims=True)
-    span = lowered.max(axis=-1, keepdims=True)
-    span[span == 0] = 1
-    lowered /= span
-    return lowered
+def normalise(spectra: Array) -> Floats:
+    """Scale each row of (frames, pixels) to [0, 1]. A flat spectrum becomes zeros."""
+    return _normalise(np.ascontiguousarray(spectra, np.float32))
 
 
+@compiled
+def _normalise(spectra: Floats) -> Floats:
+    scaled = np.empty_like(spectra)
+    for f in range(len(spectra)):
+        spectrum, row = spectra[f], scaled[f]
+        low = high = spectrum[0]
+        for i in range(len(spectrum)):
+            low, high = min(low, spectrum[i]), max(high, spectrum[i])
+        span = high - low if high > low else np.float32(1)
+        for i in range(len(spectrum)):
+            row[i] = (spectrum[i] - low) / span
+    return scaled
+
+
+@compiled
 def peak_statistics(spectra: Floats) -> Floats:
     """(frames, pixels) of normalised spectra to (frames, 4), in the order of `NAMES`.
 
-    Peaks are those of `scipy.signal.find_peaks(height=0.8)`: a plateau counts once, and a maximum
-    at either end does not count. The deviation is the population's.
+    The deviation is the population's.
     """
     frames, pixels = spectra.shape
-    starts = peak_starts(spectra)
-    rows = starts // pixels
-    statistics = np.empty((frames, len(NAMES)))
-    statistics[:, 0] = count = np.bincount(rows, minlength=frames)
-    statistics[:, 1] = np.bincount(rows, spectra.ravel()[starts], frames) / np.maximum(count, 1)
-    statistics[:, 2] = mean = spectra.sum(axis=1) / pixels
-    centred = spectra - mean[:, None]
-    statistics[:, 3] = np.sqrt(np.vecdot(centred, centred) / pixels)
+    statistics = np.empty((frames, len(NAMES)), np.float32)
+    for f in range(frames):
+        spectrum, row = spectra[f], statistics[f]
+        starts, heights, total, squares = peak_starts(spectrum), 0.0, 0.0, 0.0
+        for start in starts:
+            heights += spectrum[start]
+        for i in range(pixels):
+            total += spectrum[i]
+        for i in range(pixels):
+            squares += (spectrum[i] - total / pixels) ** 2
+        row[0], row[1] = len(starts), heights / max(len(starts), 1)
+        row[2], row[3] = total / pixels, np.sqrt(squares / pixels)
     return statistics
 
 
-def peak_starts(spectra: Floats) -> Indices:
-    """The flat index of each peak's first pixel. Only the few tall pixels are looked at."""
-    pixels = spectra.shape[1]
-    flat = spectra.ravel()
-    tall = (flat >= PEAK_HEIGHT).nonzero()[0]
-    height, column = flat[tall], tall % pixels
-    before, after = flat[tall - 1], flat.take(tall + 1, mode="clip")
-    left_end, right_end = column == 0, column == pixels - 1
-    # Runs of equal pixels: the n-th first pixel and the n-th last pixel belong to one run.
-    first, last = (before != height) | left_end, (after != height) | right_end
-    rises, falls = (before < height) & ~left_end, (after < height) & ~right_end
-    starts: Indices = tall[first][rises[first] & falls[last]]
-    return starts
+@compiled
+def peak_starts(spectrum: Floats) -> Indices:
+    """The first pixel of each peak of one normalised spectrum.
+
+    Peaks are those of `scipy.signal.find_peaks(height=0.8)`: a plateau counts once, and a maximum
+    at either end does not count.
+    """
+    starts, count, rise = np.empty(len(spectrum) // 2, np.intp), 0, 0
+    for i in range(len(spectrum) - 1):
+        if spectrum[i] >= PEAK_HEIGHT:
+            if i and spectrum[i - 1] < spectrum[i]:
+                rise = i
+            if rise and spectrum[i + 1] < spectrum[i]:
+                starts[count] = rise
+                count, rise = count + 1, 0
+    return starts[:count]

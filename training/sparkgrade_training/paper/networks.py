@@ -46,7 +46,7 @@ class PaperNetwork(nn.Module):
         super().__init__()
         self._width = width = settings.pixels_a_step
         self._padding = -len(stitched_nm) % width
-        wavelengths = torch.tensor(normalise(stitched_nm)[None, ::width, None], dtype=torch.float32)
+        wavelengths = torch.tensor(normalise(stitched_nm[None])[:, ::width, None])
         self.register_buffer("wavelengths", wavelengths)
         self.register_buffer("centre", None)
         self.reader: _Recurrent | _Convolutional | _Transformer | None = None

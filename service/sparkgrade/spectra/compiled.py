@@ -1,0 +1,59 @@
+"""Loops over pixels, which Numba compiles at their first call and keeps on disk.
+
+One frame is too small for NumPy: a hundred calls cost several times what their sums do. A loop
+
+- always gets one kind of array (float32 in C order, mostly): another is compiled in mid-stream;
+- is not checked for bounds, so it gets its channels from `Instrument.edges_in`;
+- uses the functions and constants of its own file only, since the cache watches no other;
+- counts from 0 over slices, since an index that might be negative keeps it from being vectorised.
+"""
+
+import pickle
+from collections.abc import Callable
+from functools import cached_property, update_wrapper
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered and fused. NaN, infinity and division keep their meaning.
+_LICENCES = {"reassoc", "contract", "nsz"}
+
+
+class _Loop:
+    """Numba takes half a second to load, which commands that grade nothing must not pay."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._call: Callable[..., Any] = self._first_call
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._call(*arguments)
+
+    def _jit(self, cache: bool) -> Any:
+        import numba
+
+        jit = numba.njit(nogil=True, fastmath=_LICENCES, error_model="numpy", cache=cache)
+        return jit(self._function)
+
+    def _first_call(self, *arguments: Any) -> Any:
+        try:
+            answer = (call := self._jit(cache=True))(*arguments)
+        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+            # The cache has no place, has no room or is damaged. That must not stop the line.
+            answer = (call := self._uncached)(*arguments)
+        self._call = call
+        return answer
+
+    @cached_property
+    def _uncached(self) -> Any:
+        return self._jit(cache=False)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What Numba sees when one loop calls another."""
+        return self._uncached._numba_type_
+
+
+def compiled(function: F) -> F:
+    return cast(F, _Loop(function))
