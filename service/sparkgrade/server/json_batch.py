@@ -11,7 +11,8 @@ from sparkgrade.errors import MalformedError, TooLargeError
 _NULL = msgspec.Raw(b"null")
 
 
-class _Unparsed(msgspec.Struct):
+# Without its nulls, a frame is plain enough for the fast parser.
+class _Unparsed(msgspec.Struct, omit_defaults=True):
     channels: msgspec.Raw = _NULL
     wavelength_nm: msgspec.Raw = _NULL
     intensity: msgspec.Raw = _NULL
