@@ -46,7 +46,13 @@ class ModelKeeper:
         self._data, self._folder, self._on_change = data, data.path / "models", on_change
         self._lock = asyncio.Lock()
         self._choices: dict[str, _Choice] = {}
-        self.stations = {name: self._open(name, model) for name, model in configured.items()}
+        # Stations with one model share it, and so find its weights in the processor's cache.
+        warm: dict[str, WarmModel] = {}
+        self.stations: dict[str, Station] = {}
+        for name, model in configured.items():
+            if (bundle := self._choose(name, model)).version not in warm:
+                warm[bundle.version] = WarmModel.start(bundle, device)
+            self.stations[name] = Station(name, warm[bundle.version])
 
     async def swap(self, station: Station, model: str) -> None:
         """Serve `model` from the next frame on. If anything fails, the old model goes on."""
@@ -97,13 +103,13 @@ class ModelKeeper:
             if copy.name not in choice.history:
                 shutil.rmtree(copy, ignore_errors=True)
 
-    def _open(self, name: str, model: str) -> Station:
+    def _choose(self, name: str, model: str) -> Bundle:
         bundle, self._choices[name] = served_bundle(self._folder, name, model)
         if self._choices[name].history != (self._choices[name].configured,):
             log.info("serving a swapped model", extra={"station": name, "model": bundle.version})
         elif not self._data.refusal:
             (self._folder / name / _CHOICE).unlink(missing_ok=True)
-        return Station(name, WarmModel.start(bundle, self._device))
+        return bundle
 
 
 def served_bundle(folder: Path, station: str, model: str) -> tuple[Bundle, _Choice]:
