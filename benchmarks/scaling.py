@@ -90,11 +90,11 @@ def _stations(folder: Path, frames: DataSet, count: int) -> None:
             stack.enter_context(closing(ZeroMq(served.endpoint, bodies, f"s{n}")))
             for n in range(count)
         ]
-        trips_ms, started = [], time.perf_counter()
+        trips_ms, started = list[float](), time.perf_counter()
         # The worst case: every station fires at the same instant.
         for shot in range(450):
             time.sleep(max(started + shot / 30 - time.perf_counter(), 0))
-            trips_ms += all_at_once(senders, 0)
+            trips_ms += [ms for ms, _ in all_at_once(senders, 0)]
         memory_mb = served.metric("process_resident_memory_bytes") / 1e6
     p50, p99 = np.percentile(trips_ms, [50, 99])
     print(f"{count} stations: {ready_s:.1f} s, {memory_mb:.0f} MB, p50 {p50:.1f}, p99 {p99:.1f} ms")

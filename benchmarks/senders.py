@@ -10,6 +10,9 @@ from typing import Any, Protocol
 
 import zmq
 
+Trip = tuple[float, bytes]
+"""A round trip in ms, and its reply."""
+
 
 class Sender(Protocol):
     def send(self) -> None: ...
@@ -103,25 +106,30 @@ def round_trip(sender: Sender) -> bytes:
     return sender.receive()
 
 
+def timed_trip(sender: Sender) -> Trip:
+    started, reply = time.perf_counter(), round_trip(sender)
+    return 1e3 * (time.perf_counter() - started), reply
+
+
 def time_ms(call: Callable[[], object]) -> float:
     started = time.perf_counter()
     call()
     return 1e3 * (time.perf_counter() - started)
 
 
-def all_at_once(senders: Sequence[Any], seconds: float) -> list[float]:
-    """Each sends its next frame when the last is answered. Gives every round trip, in ms."""
-    end, trips_ms = time.perf_counter() + seconds, list[float]()
+def all_at_once(senders: Sequence[Any], seconds: float) -> list[Trip]:
+    """Each sends its next frame when the last is answered."""
+    end, trips = time.perf_counter() + seconds, list[Trip]()
     if isinstance(senders[0], Grpc):
         from concurrent.futures import ThreadPoolExecutor
 
         def keep_calling(sender: Sender) -> None:
             while time.perf_counter() < end:
-                trips_ms.append(time_ms(sender.receive))
+                trips.append(timed_trip(sender))
 
         with ThreadPoolExecutor(len(senders)) as threads:
             list(threads.map(keep_calling, senders))
-        return trips_ms
+        return trips
     poller: Any = zmq.Poller() if isinstance(senders[0], ZeroMq) else select.poll()
     waiting = {}
     for sender in senders:
@@ -134,8 +142,8 @@ def all_at_once(senders: Sequence[Any], seconds: float) -> list[float]:
             sender, sent_at = waiting.pop(key)
             if b"probabilities" not in (reply := sender.receive()):
                 raise ConnectionError(reply)
-            trips_ms.append(1e3 * ((now := time.perf_counter()) - sent_at))
+            trips.append((1e3 * ((now := time.perf_counter()) - sent_at), reply))
             if now < end:
                 waiting[key] = (sender, now)
                 sender.send()
-    return trips_ms
+    return trips

@@ -13,15 +13,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
 import torch
 
-from benchmarks.senders import Sender, ZeroMq, all_at_once, round_trip, time_ms
+from benchmarks.senders import Sender, Trip, ZeroMq, all_at_once, round_trip, time_ms, timed_trip
 from benchmarks.servers import PEERS, ROOT, Server
-from sparkgrade.arrays import Array
+from sparkgrade.arrays import Array, Floats
 from sparkgrade.model.bundle import Bundle
 from sparkgrade.model.session import Session
 from sparkgrade.simulator.campaign import simulate
@@ -31,7 +31,7 @@ from sparkgrade_training.export import export
 from sparkgrade_training.paper.networks import PaperNetwork, PaperSettings
 
 MODEL, SEED = "demo-lstm", 4242
-SENDERS, TRIPS, LOAD_S = 16, 300, 1.0
+SENDERS, TRIPS, LOAD_S = 16, 500, 1.0
 # Workers and batch size. Alone is best for one sender; which is best for many depends on the peer.
 SETTINGS = ((1, 1), (1, 16), (2, 1), (2, 8))
 
@@ -60,25 +60,31 @@ Figures = defaultdict[str, defaultdict[str, list[float]]]
 """By measure and by who was measured: one value a round."""
 
 
+def _times_ms(trips: list[Trip]) -> tuple[Floats, Floats]:
+    """Of each round trip, and of the `Classifier`'s call within it."""
+    found = [_INSIDE.findall(reply)[0] for _, reply in trips]
+    return np.array([ms for ms, _ in trips]), np.array([float(a) + float(b) for a, b in found])
+
+
+def _note(figures: Figures, way: Way, values: dict[str, Any]) -> None:
+    for measure, value in values.items():
+        figures[measure][str(way)].append(float(value))
+
+
 def _one_sender(way: Way, figures: Figures) -> None:
     with closing(way.open()) as sender:
         for _ in range(30):
             round_trip(sender)
-        cpu_s, trips = way.server.cpu_s(), []
-        for _ in range(TRIPS):
-            started, reply = time.perf_counter(), round_trip(sender)
-            trip_ms, found = 1e3 * (time.perf_counter() - started), _INSIDE.search(reply)
-            assert found, reply
-            trips.append((trip_ms, float(found[1]) + float(found[2])))
+        cpu_s, trips = way.server.cpu_s(), [timed_trip(sender) for _ in range(TRIPS)]
         cpu_ms = 1e3 * (way.server.cpu_s() - cpu_s) / TRIPS
-    whole, inside = np.transpose(trips)
-    for measure, value in (
-        ("round trip, ms", np.median(whole)),
-        ("round trip, overhead, ms", np.median(whole - inside)),
-        ("CPU a frame, one sender, ms", cpu_ms),
-        ("CPU a frame, one sender, overhead, ms", cpu_ms - inside.mean()),
-    ):
-        figures[measure][str(way)].append(float(value))
+    whole, inside = _times_ms(trips)
+    values = {
+        "round trip, ms": np.median(whole),
+        "round trip, overhead, ms": np.median(whole - inside),
+        "CPU a frame, one sender, ms": cpu_ms,
+        "CPU a frame, one sender, overhead, ms": cpu_ms - inside.mean(),
+    }
+    _note(figures, way, values)
 
 
 def _many_senders(way: Way, figures: Figures) -> None:
@@ -86,12 +92,19 @@ def _many_senders(way: Way, figures: Figures) -> None:
         senders = [stack.enter_context(closing(way.open())) for _ in range(SENDERS)]
         all_at_once(senders, 0.15)
         cpu_s, started = way.server.cpu_s(), time.perf_counter()
-        trips_ms = all_at_once(senders, LOAD_S)
-        rate = len(trips_ms) / (time.perf_counter() - started)
-        cpu_ms = 1e3 * (way.server.cpu_s() - cpu_s) / len(trips_ms)
-    figures["frames a second, 16 senders"][str(way)].append(rate)
-    figures["p99, 16 senders, ms"][str(way)].append(float(np.percentile(trips_ms, 99)))
-    figures["CPU a frame, 16 senders, ms"][str(way)].append(cpu_ms)
+        trips = all_at_once(senders, LOAD_S)
+        rate = len(trips) / (time.perf_counter() - started)
+        cpu_ms = 1e3 * (way.server.cpu_s() - cpu_s) / len(trips)
+    whole, inside = _times_ms(trips)
+    # Frames that were graded together all give the time of their one call.
+    calls = [ms for n, ms in enumerate(inside) if ms not in inside[max(n - SENDERS, 0) : n]]
+    values = {
+        "frames a second, 16 senders": rate,
+        "p99, 16 senders, ms": np.percentile(whole, 99),
+        "CPU a frame, 16 senders, ms": cpu_ms,
+        "CPU a frame, 16 senders, overhead, ms": cpu_ms - sum(calls) / len(trips),
+    }
+    _note(figures, way, values)
 
 
 def _yardsticks(frames: Array, stack: ExitStack) -> dict[str, tuple[Callable[[], object], int]]:
@@ -120,17 +133,22 @@ def _yardsticks(frames: Array, stack: ExitStack) -> dict[str, tuple[Callable[[],
 
 def _paced(ways: list[Way], seconds: int, figures: Figures) -> None:
     """All in the same minutes, each at 30 a second, taking turns within the frame period."""
-    senders, trips_ms = [way.open() for way in ways], [list[float]() for _ in ways]
-    started = time.perf_counter()
-    for turn in range(30 * seconds * len(ways)):
+    senders, trips = [way.open() for way in ways], [list[Trip]() for _ in ways]
+    started, order = time.perf_counter(), np.random.default_rng(SEED)
+    # In a new order each period, since a server may find the one before it still at work.
+    turns = np.concatenate([order.permutation(len(ways)) for _ in range(30 * seconds)])
+    for turn, whose in enumerate(turns.tolist()):
         time.sleep(max(started + turn / 30 / len(ways) - time.perf_counter(), 0))
-        trips_ms[turn % len(ways)].append(time_ms(partial(round_trip, senders[turn % len(ways)])))
-    for way, trips in zip(ways, np.array(trips_ms), strict=True):
-        for name, value in zip(
-            ("p50", "p99", "worst"), np.percentile(trips, [50, 99, 100]), strict=True
-        ):
-            figures[f"at 30 a second, {name}, ms"][str(way)].append(value)
-        figures["at 30 a second, frames past 33 ms"][str(way)].append(int((trips > 33).sum()))
+        trips[whose].append(timed_trip(senders[whose]))
+    for way, (whole, inside) in zip(ways, map(_times_ms, trips), strict=True):
+        values = {
+            "p50, ms": np.median(whole),
+            "p50, overhead, ms": np.median(whole - inside),
+            "p99, ms": np.percentile(whole, 99),
+            "worst, ms": whole.max(),
+            "frames past 33 ms": (whole > 33).sum(),
+        }
+        _note(figures, way, {f"at 30 a second, {name}": value for name, value in values.items()})
 
 
 def measure(rounds: int, paced_s: int) -> Figures:
@@ -194,7 +212,7 @@ def main() -> None:
     for name, by_way in figures.items():
         print(f"\n{name}: median of the rounds (least to most)")
         for way, values in sorted(by_way.items(), key=lambda item: np.median(item[1])):
-            print(f"  {way:<46} {np.median(values):8.2f}  ({min(values):.2f} to {max(values):.2f})")
+            print(f"  {way:<46} {np.median(values):9.3f}  ({min(values):.3f} to {max(values):.3f})")
 
 
 if __name__ == "__main__":
