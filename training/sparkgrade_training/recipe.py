@@ -1,5 +1,7 @@
 """The `line` recipe: whitening, network and novelty, fitted together and served as one graph."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from threading import Lock
 
@@ -17,6 +19,13 @@ from sparkgrade_training.novelty import GradeDistance
 
 # Initial weights come from torch's one global generator, so threads take turns at it.
 _GLOBAL_GENERATOR = Lock()
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 class LineModel(nn.Module):
@@ -55,8 +64,7 @@ class LineFit:
         data, grade = frames.data, torch.from_numpy(frames.grade[rows])
         inputs = frames.tensors(rows, LineModel.inputs)
         features, statistics = log_light(inputs.pop("spectrum")), inputs["statistics"]
-        with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self._whitening = whitening = Whitening.fit(features, grade)
             self._network = LineNetwork(cell, features.shape[1], len(frames.grades), statistics)
         centred = features.sub_(whitening.centre)

@@ -15,10 +15,10 @@ from sparkgrade.readers.spectra import Spectra
 from sparkgrade.spectra.alignment import MAX_SHIFT_PX
 from sparkgrade.spectra.dataset import LABELS, DataSet
 from sparkgrade.spectra.instrument import Instrument
+from sparkgrade.spectra.resampling import recalibration_px
 
 # The instrument is that of most of the first few files, so one odd file cannot condemn the rest.
 _VOTERS = 9
-_MOST_STRETCH_PX = 1.5
 
 
 def gather(reader: Reader, read: Iterator[tuple[Source, Spectra]]) -> DataSet | None:
@@ -103,10 +103,9 @@ def _matching(nm: Floats, target_nm: Floats) -> Indices | None:
     ours, theirs = np.argsort(target_nm), np.argsort(nm)
     place = np.interp(target_nm[ours], nm[theirs], np.arange(len(nm)), left=np.nan, right=np.nan)
     offsets = (place - np.arange(len(place)))[~np.isnan(place)]
-    if len(offsets) < max(len(nm), len(target_nm)) - 2 * MAX_SHIFT_PX or not len(offsets):
+    if len(offsets) < max(len(nm), len(target_nm)) - 2 * MAX_SHIFT_PX:
         return None
-    shift = round(float(np.median(offsets)))
-    if abs(shift) > MAX_SHIFT_PX or np.abs(offsets - shift).max() > _MOST_STRETCH_PX:
+    if (shift := recalibration_px(offsets)) is None or abs(shift) > MAX_SHIFT_PX:
         return None
     pixels = np.empty(len(ours), np.intp)
     pixels[ours] = theirs[(np.arange(len(ours)) + shift).clip(0, len(nm) - 1)]

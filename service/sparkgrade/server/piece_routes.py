@@ -72,8 +72,7 @@ class PieceRoutes:
     async def show(self, request: Request) -> Response:
         piece, attempt = request.path_params["id"], _query(request, Subject).attempt
         record = await self._ledger.read(search.one, piece, attempt)
-        attempts = await self._ledger.read(search.search, search.Query(piece))
-        earlier = [other for other in attempts if other.attempt < record.attempt]
+        earlier = await self._ledger.read(search.search, search.Query(piece, before=record.number))
         return json_response({**msgspec.structs.asdict(record), "earlier": earlier}, 200, _UNCACHED)
 
     async def search(self, request: Request) -> Response:

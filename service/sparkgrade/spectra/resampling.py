@@ -15,8 +15,9 @@ from sparkgrade.spectra.preprocessing import clean
 
 # Points farther apart than this many of the instrument's pixels step over whole lines.
 _COARSEST_PX = 2.5
-# Axes that part by less than the first are one axis, rounded; by the second, one detector.
-_ROUNDING_PX, _MOST_STRETCH_PX = 0.3, 2.0
+# Axes that part by less than the first are one axis, rounded. Within the second of a whole shift,
+# they are one detector's.
+_ROUNDING_PX, _MOST_STRETCH_PX = 0.3, 1.5
 # Catmull-Rom, by powers of the fraction: it returns a point that needs no moving as it is.
 _CUBIC = np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]) / 2
 
@@ -110,8 +111,16 @@ def _without_common_fraction(position: Floats, inside: Mask) -> Floats:
     """
     pixels = np.arange(len(position)) * (1 if position[0] <= position[-1] else -1)
     offsets = (position - pixels)[inside]
-    if not offsets.size or (stretch_px := np.ptp(offsets)) > _MOST_STRETCH_PX:
+    if (whole := recalibration_px(offsets)) is None:
         return position
-    middle = float(np.median(offsets))
+    middle, stretch_px = float(np.median(offsets)), np.ptp(offsets)
     moved: Floats = position - middle if stretch_px > _ROUNDING_PX else pixels.astype(float)
-    return moved + round(middle)
+    return moved + whole
+
+
+def recalibration_px(offsets: Floats) -> int | None:
+    """The whole shift by which two axes are one detector's, from each pixel's offset; or None."""
+    if not offsets.size:
+        return None
+    whole = round(float(np.median(offsets)))
+    return whole if np.abs(offsets - whole).max() <= _MOST_STRETCH_PX else None

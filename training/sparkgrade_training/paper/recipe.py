@@ -10,6 +10,7 @@ from sparkgrade_training.frames import TrainingFrames
 from sparkgrade_training.novelty import GradeDistance
 from sparkgrade_training.paper.fitting import Run, fit_paper_network
 from sparkgrade_training.paper.networks import PaperNetwork, PaperSettings
+from sparkgrade_training.recipe import seeded
 
 
 class PaperModel(nn.Module):
@@ -40,8 +41,7 @@ def fit_paper_model(
 ) -> PaperModel:
     features = log_light(torch.from_numpy(frames.feed["spectrum"][training]))
     grade = torch.from_numpy(frames.grade[training])
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         whitening = Whitening.fit(features, grade)
     distance = GradeDistance(whitening, features.sub_(whitening.centre), grade)
     fit = fit_paper_network(frames, training, validation, cell, settings, seed, device, run)
