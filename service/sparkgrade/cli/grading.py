@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sparkgrade.model.result import Result
     from sparkgrade.readers.spectra import Spectra
 
-_FRAMES_AT_ONCE = 512
+_FRAMES_AT_ONCE = 2048
 
 
 def _results(classifier: "Classifier", spectra: "Spectra") -> "Iterator[Result]":
