@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.harness import Served
+
 HEAD = b"POST /v1/classify?seq=%d HTTP/1.1\r\nHost: localhost\r\n"
 BINARY = b"Content-Type: application/octet-stream\r\n"
 
@@ -88,3 +90,12 @@ def test_senders_that_leave_early_leave_no_trace(served, frame):
         sender.sendall(request)
         assert response(replies)[0] == 200
     assert served.log == log
+
+
+def test_a_stop_in_mid_frame_answers_busy():
+    with Served("--model", "demo-gru") as served, connection(served) as (sender, replies):
+        sender.sendall(HEAD % 1 + b"Expect: 100-continue\r\nContent-Length: 9\r\n\r\n")
+        assert response(replies)[0] == 100
+        served.process.terminate()
+        assert response(replies)[1]["error"]["code"] == "busy"
+        assert served.process.wait() == 0

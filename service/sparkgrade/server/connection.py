@@ -1,7 +1,7 @@
 """One HTTP connection: uvicorn's protocol, with a short way for live frames.
 
-As an ASGI call, a frame would cost a task, a timer and three turns of the event loop, which
-doubles our overhead. uvicorn still parses it and keeps the connection's requests in order.
+As an ASGI call, a frame would cost a task, a timer and two more turns of the event loop: half as
+much overhead again. uvicorn still parses it and keeps the connection's requests in order.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ from starlette.responses import Response
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from sparkgrade import limits
+from sparkgrade.errors import BusyError
 from sparkgrade.server import bodies
 from sparkgrade.server.guard import error_response, headers_of
 from sparkgrade.server.posts import FRAME_PATH, Posts
@@ -54,6 +55,10 @@ class Connection(HttpToolsProtocol):
         self._stop_waiting()
         super().connection_lost(exc)
 
+    def shutdown(self) -> None:
+        super().shutdown()
+        self._give_up(BusyError("the service is stopping; send it again"))
+
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         if cycle.scope["path"] == FRAME_PATH and cycle.scope["method"] == "POST":
             self._incoming = cycle
@@ -78,7 +83,8 @@ class Connection(HttpToolsProtocol):
             cycle.waiting_for_100_continue = False
             self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         self.flow.resume_reading()
-        self._incoming, self._stall = cycle, self.loop.call_later(limits.STALL_S, self._give_up)
+        self._incoming = cycle
+        self._stall = self.loop.call_later(limits.STALL_S, self._give_up, bodies.stalled())
 
     def _stop_waiting(self) -> RequestResponseCycle | None:
         if self._stall:
@@ -86,9 +92,9 @@ class Connection(HttpToolsProtocol):
         cycle, self._incoming, self._stall = self._incoming, None, None
         return cycle
 
-    def _give_up(self) -> None:
+    def _give_up(self, error: Exception) -> None:
         if cycle := self._stop_waiting():
-            self._answer(cycle, bodies.stalled())
+            self._answer(cycle, error)
 
     def _answer(self, cycle: RequestResponseCycle, answer: bytes | Exception) -> None:
         if isinstance(answer, Exception):
