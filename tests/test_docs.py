@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.harness import clean_environment
+from sparkgrade.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -67,6 +68,19 @@ def test_the_records_examples_run(paste, curl_answer, served):
 def test_the_data_set_example_can_be_read(paste):
     paste(sys.executable, *blocks(ROOT / "docs/formats.md", "python"))
     assert paste("sh", "sparkgrade classify my-steels.npz --model demo-gru").count("rejected") == 2
+
+
+def test_every_command_in_the_docs_has_the_options_that_it_is_shown_with():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    calls = re.findall(r"(?:^|`|service )sparkgrade ([a-z][^`\n]*)", text, re.MULTILINE)
+    known = [words for words in map(str.split, calls) if words[0] in main.commands]
+    assert {words[0] for words in known} == set(main.commands)
+    for words in known:
+        command = main.commands[words[0]]
+        if words[1:] and "|" not in words[1] and hasattr(command, "commands"):
+            command = command.commands[words[1]]
+        options = {name for parameter in command.params for name in parameter.opts}
+        assert set(re.findall(r"--[a-z-]+", " ".join(words))) <= options, words
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,4 @@
-"""Names that people type, on their way into the program and out to a spreadsheet."""
+"""Text from people and for them: typed names, counts in words, and a spreadsheet's cells."""
 
 import unicodedata
 
@@ -8,6 +8,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def tidy(name: str) -> str:
     """Without the differences that nobody can see: kinds of space, and how an accent is stored."""
     return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def as_text(cell: str) -> str:

@@ -123,5 +123,6 @@ def test_training_without_torch_says_what_to_install(steels_file, tmp_path):
     code = "import sys; sys.modules['torch'] = None; from sparkgrade.cli import main; main()"
     command = [sys.executable, "-c", code, "train", steels_file, "--out", tmp_path / "model"]
     assert (
-        "pip install '.[train]'" in subprocess.run(command, capture_output=True, text=True).stderr
+        "pip install -c constraints.txt -e '.[train]'"
+        in subprocess.run(command, capture_output=True, text=True).stderr
     )

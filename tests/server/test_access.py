@@ -9,6 +9,8 @@ import zmq.auth
 
 from benchmarks.harness import Served, connected, header
 from sparkgrade.client import Client
+from sparkgrade.server.diagnosis import diagnose
+from sparkgrade.server.settings import load_settings
 
 TOKENS = {"SPARKGRADE_TOKEN": "sender-secret", "SPARKGRADE_ADMIN_TOKEN": "admin-secret"}
 
@@ -103,6 +105,10 @@ def test_tls_and_curve(tmp_path, frame):
         trust = ssl.create_default_context(cafile=cert)
         assert served.url.startswith("https://")
         assert httpx.get(f"{served.url}/readyz", verify=trust, trust_env=False).is_success
+        port = served.url.rpartition(":")[2]
+        given = {"port": port, "tls_cert": cert, "tls_key": key, "data_dir": tmp_path}
+        findings = diagnose(load_settings(None, model="demo-gru", **given))
+        assert "already on port" in next(f.text for f in findings if f.subject == "ports")
         with Client(
             served.endpoint, server_key=zmq.auth.load_certificate(public)[0].decode()
         ) as client:

@@ -11,6 +11,7 @@ from sparkgrade.simulator.campaign import simulate
 from sparkgrade.simulator.plasma import ELEMENTS, atomic_lines
 from sparkgrade_training.paper.fitting import Run
 from sparkgrade_training.study import classical, trials
+from sparkgrade_training.study.comparison import compare_models
 from sparkgrade_training.study.contenders import Effort
 from sparkgrade_training.study.insight import look_inside
 from sparkgrade_training.study.split import grouped_split, stratified_split
@@ -39,6 +40,15 @@ def test_a_test_set_of_the_same_days_is_said_not_to_cover_another():
     assert "does not cover another day" in grouped_split(data, test, GradeSheet()).caveats[-1]
     with pytest.raises(DataError, match="leaves C no frames to train on"):
         grouped_split(data, lamp_frames("C"), GradeSheet())
+
+
+def test_an_untaught_grade_in_the_test_is_left_out_and_named():
+    data = lamp_frames("AB", 40)
+    report = compare_models(data, lamp_frames("ABC", 10, 1), names=["lda"])
+    assert "20 for the test" in report.data
+    assert "not taught: C." in report.findings[-1]
+    with pytest.raises(DataError, match="only C"):
+        compare_models(data, lamp_frames("C"), names=["lda"])
 
 
 def test_the_fast_svm_is_scikit_learns():

@@ -10,6 +10,7 @@ import click
 
 from sparkgrade.cli import options
 from sparkgrade.errors import DataError
+from sparkgrade.text import counted
 
 if TYPE_CHECKING:
     from sparkgrade.readers.folders import Source
@@ -60,7 +61,7 @@ class Inputs:
             raise DataError(problems[0])
         for problem in problems:
             click.echo(problem, err=True)
-        count = f"{len(problems)} file{'s' * (len(problems) != 1)}"
+        count = counted(len(problems), "file")
         if not any_read:
             raise DataError("no file could be read")
         if problems and not self.skip_unreadable:

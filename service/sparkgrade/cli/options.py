@@ -35,7 +35,10 @@ def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 
 def require_training() -> None:
     if not all(map(find_spec, ("torch", "onnx", "sklearn"))):
-        raise SetupError("this command needs the `train` extra: pip install '.[train]'")
+        raise SetupError(
+            "this command needs the `train` extra. In the checkout, run: "
+            "pip install -c constraints.txt -e '.[train]'"
+        )
 
 
 report = click.option(

@@ -10,6 +10,7 @@ import click
 
 from sparkgrade.cli import options
 from sparkgrade.errors import DataError
+from sparkgrade.text import counted
 
 _out = click.argument("out", type=options.NEW_FILE)
 _force = click.option("--force", is_flag=True, help="Overwrite OUT.")
@@ -102,4 +103,4 @@ def backup(folder: Path, out: Path) -> None:
     """Copy the records to OUT, one SQLite file, as they are at this moment."""
     from sparkgrade.records.database import back_up
 
-    click.echo(f"Wrote {back_up(folder, out)} records to {out}", err=True)
+    click.echo(f"Wrote {counted(back_up(folder, out), 'record')} to {out}", err=True)

@@ -13,6 +13,7 @@ from sparkgrade.arrays import Array
 from sparkgrade.cli import output
 from sparkgrade.client import Client, Reply
 from sparkgrade.errors import SetupError
+from sparkgrade.text import counted
 
 Step = Array | tuple[Array, ...] | Callable[[Client], object]
 """A frame's counts, those and their wavelengths, or a call that opens or closes a piece."""
@@ -68,7 +69,7 @@ def print_replies(replies: Iterable[Reply], form: str, persist: bool = False) ->
         median, p99 = np.percentile(round_trips_ms, [50, 99])
         rate = statuses.total() / (time.perf_counter() - started)
         click.echo(
-            f"{statuses.total()} frames at {rate:.1f} a second: "
+            f"{counted(statuses.total(), 'frame')} at {rate:.1f} a second: "
             f"{', '.join(f'{count} {status}' for status, count in statuses.most_common())}. "
             f"Round trip: median {median:.2f} ms, p99 {p99:.2f} ms",
             err=True,

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from sparkgrade.cli import options
+from sparkgrade.text import counted
 
 
 @click.command()
@@ -52,4 +53,4 @@ def doctor(config: Path | None, **given: Any) -> None:
         click.echo(f"{level:<8} {subject + ':':<17} {text}")
         problems += level == "problem"
     if problems:
-        raise click.ClickException(f"found {problems} problem{'s' * (problems > 1)}")
+        raise click.ClickException(f"found {counted(problems, 'problem')}")

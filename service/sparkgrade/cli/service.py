@@ -32,7 +32,8 @@ def opened(
             with refusal:
                 raise SetupError(json.load(refusal)["error"]["message"]) from None
     except (OSError, HTTPException) as error:
-        raise SetupError(f"cannot reach {url}: {getattr(error, 'reason', error)}") from None
+        cause = getattr(error, "reason", error)
+        raise SetupError(f"cannot reach {url}: {cause}; start the service, or give --url") from None
     except (ValueError, KeyError):
         raise SetupError(f"{url} is not the address of a sparkgrade service") from None
     with response:

@@ -33,7 +33,7 @@ class Session:
         if self._cuda is None and device == "cuda":
             raise SetupError(
                 "CUDA is not available: it needs an NVIDIA driver and the `gpu` extra "
-                "(pip install '.[gpu]'). Use --device cpu to run without it"
+                "(pip install -e '.[gpu]'). Use --device cpu to run without it"
             )
         try:
             self._cpu = _open(network, [_CPU])

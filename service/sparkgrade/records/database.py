@@ -68,7 +68,10 @@ def open_for_writing(folder: Path, migrations: Sequence[str] = MIGRATIONS) -> sq
 def open_for_reading(folder: Path) -> sqlite3.Connection:
     path = folder / NAME
     if not path.is_file():
-        raise NotFoundError(f"{folder} holds no records; expected the service's --data-dir")
+        raise NotFoundError(
+            f"{folder} holds no records; expected the service's --data-dir. `demo` keeps its "
+            "records only if it is given one"
+        )
     return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
 
 

@@ -4,11 +4,12 @@ import os
 import platform
 import shutil
 import sqlite3
+import ssl
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -56,7 +57,7 @@ def diagnose(settings: Settings) -> Iterator[Finding]:
 def _versions(_: Settings) -> Iterator[Finding]:
     parts = {
         "Python": platform.python_version(),
-        **{name: version(name) for name in ("sparkgrade", "numpy", "pyzmq")},
+        **{name: version(name) for name in ("sparkgrade", "numpy", "numba", "pyzmq")},
         "ONNX Runtime": onnxruntime.__version__,
         "SQLite": sqlite3.sqlite_version,
     }
@@ -100,6 +101,11 @@ def _ports(settings: Settings) -> Iterator[Finding]:
 def _is_serving(settings: Settings) -> bool:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host.strip("[]"))
     connection = HTTPConnection(host, settings.port, timeout=2)
+    if settings.tls_cert:
+        # It is ours if it shows our certificate, whatever name that is for.
+        trust = ssl.create_default_context(cafile=settings.tls_cert)
+        trust.check_hostname, trust.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+        connection = HTTPSConnection(host, settings.port, timeout=2, context=trust)
     try:
         connection.request("GET", "/healthz")
         return connection.getresponse().read(100) == b'{"status":"alive"}'

@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from sparkgrade.errors import DataError
 from sparkgrade.evaluation.figures import ModelFigures, Report
 from sparkgrade.evaluation.robustness import SAMPLE_FRAMES
 from sparkgrade.evaluation.summary import confusions, percent
@@ -55,6 +56,7 @@ def compare_models(
     run: Run | None = None,
 ) -> Report:
     sheet, run = sheet or GradeSheet(), run or Run()
+    test, untaught = _only_taught(test, data, sheet) if test else (None, [])
     splits = [
         grouped_split(data, test, sheet),
         stratified_split(joined([data, test]) if test else data, sheet, seed),
@@ -100,12 +102,24 @@ def compare_models(
             f"{split.validation.sum()} for validation and {len(split.test)} for the test; "
             f"{split.how}."
         ),
-        findings=[*_findings([m for m in models.values() if m.quality], split, other)],
+        findings=[*_findings([m for m in models.values() if m.quality], split, other), *untaught],
         models=[*models.values()],
         other_split=other.name,
         rejected=frames.set_aside,
         method=_METHOD,
     )
+
+
+def _only_taught(test: DataSet, data: DataSet, sheet: GradeSheet) -> tuple[DataSet, list[str]]:
+    """The baselines cannot say `unknown`, so other grades are left out, with a finding."""
+    taught = {sheet.reported(label) for label in np.unique(data.grade).tolist()}
+    others = [g for g in np.unique(test.grade).tolist() if sheet.reported(g) not in taught]
+    if not others:
+        return test, []
+    if not (rows := ~np.isin(test.grade, others)).any():
+        raise DataError(f"the test has only {', '.join(others)}, and none of them is in DATA")
+    left_out = f"Left out of the test, as not taught: {', '.join(others)}."
+    return test[rows], [f"{left_out} `sparkgrade evaluate` shows how a model takes them."]
 
 
 def _findings(models: list[ModelFigures], split: Split, other: Split) -> Iterator[str]:
