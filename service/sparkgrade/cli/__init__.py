@@ -1,6 +1,7 @@
 """The command line. A command imports what it needs when it runs, so that `--help` is instant."""
 
 import errno
+import gc
 import io
 import sys
 from typing import Any
@@ -61,6 +62,8 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="sparkgrade")
 def main() -> None:
     """Grade alloys from spectrometer frames, in real time."""
+    # Imports make many objects and no garbage, and the default would look for it all the time.
+    gc.set_threshold(10_000)
     # A pipe on Windows would otherwise get a code page that cannot hold every grade's name.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -17,6 +17,15 @@ if TYPE_CHECKING:
 _FRAMES_AT_ONCE = 2048
 
 
+def _load(model: str) -> "Classifier":
+    from sparkgrade.model.classifier import Classifier
+    from sparkgrade.spectra.compiled import load_numba_without_scipy
+
+    classifier = Classifier.load(model)
+    load_numba_without_scipy()
+    return classifier
+
+
 def _results(classifier: "Classifier", spectra: "Spectra") -> "Iterator[Result]":
     for start in range(0, len(spectra.counts), _FRAMES_AT_ONCE):
         counts = spectra.counts[start : start + _FRAMES_AT_ONCE]
@@ -32,9 +41,8 @@ def classify(inputs: Inputs, model: str, form: str) -> None:
     from itertools import chain, islice
 
     from sparkgrade.cli import output
-    from sparkgrade.model.classifier import Classifier
 
-    classifier, sources = Classifier.load(model), inputs.sources()
+    classifier, sources = _load(model), inputs.sources()
     rows: Iterator[output.Row] = (
         {**result, "file": source.name, "column": spectra.columns[frame], "frame": frame}
         for source, spectra in inputs.reader.read(sources)
@@ -63,9 +71,8 @@ def evaluate(inputs: Inputs, model: str, form: str, report: Path | None) -> None
 
     from sparkgrade.evaluation import scores, text
     from sparkgrade.evaluation.robustness import Sample
-    from sparkgrade.model.classifier import Classifier
 
-    classifier, sample = Classifier.load(model), Sample()
+    classifier, sample = _load(model), Sample()
     labels: list[str] = []
     results: list[Result] = []
     simulated = False

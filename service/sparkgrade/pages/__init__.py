@@ -1,12 +1,16 @@
 """The printable pages: reports and certificates. Whatever goes into one is escaped."""
 
 from functools import cache
+from typing import TYPE_CHECKING
 
-import jinja2
+if TYPE_CHECKING:
+    import jinja2
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "jinja2.Environment":
+    import jinja2  # Not at the start of the service, which may never print a page.
+
     return jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, ""),
         autoescape=True,

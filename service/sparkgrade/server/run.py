@@ -19,6 +19,7 @@ from sparkgrade.server.logs import start_logging
 from sparkgrade.server.messages import Messages
 from sparkgrade.server.service import Service
 from sparkgrade.server.settings import Settings
+from sparkgrade.spectra.compiled import load_numba_without_scipy
 
 if sys.platform == "win32":
     # The default loop there cannot watch a ZeroMQ socket.
@@ -46,6 +47,7 @@ def serve(settings: Settings, on_ready: Callable[[Running], None] | None = None)
     with zmq.Context() as context, contextlib.ExitStack() as sockets:
         listener = sockets.enter_context(listen(settings))
         router = sockets.enter_context(zeromq.bind(context, settings))
+        load_numba_without_scipy()
         service = Service(settings)
         sockets.callback(service.line.close)
         http = HttpServer(service, settings, _FINISH_S)
