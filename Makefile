@@ -20,7 +20,7 @@ lint: $(VENV)/.developing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# About a quarter of an hour, on Linux. The peers get environments of their own under build/.
+# About twenty minutes, on Linux. The peers get environments of their own under build/.
 bench: $(VENV)/.developing
 	$(INSTALL) -e '.[bench]'
 	$(BIN)/python -m benchmarks.side_by_side $(ARGS)

@@ -19,6 +19,7 @@ import numpy as np
 import onnxruntime
 import torch
 
+from benchmarks.ratios import print_figures
 from benchmarks.senders import Sender, Trip, ZeroMq, all_at_once, round_trip, time_ms, timed_trip
 from benchmarks.servers import PEERS, ROOT, Server
 from sparkgrade.arrays import Array, Floats
@@ -31,7 +32,7 @@ from sparkgrade_training.export import export
 from sparkgrade_training.paper.networks import PaperNetwork, PaperSettings
 
 MODEL, SEED = "demo-lstm", 4242
-SENDERS, TRIPS, LOAD_S = 16, 500, 1.0
+SENDERS, TRIPS, LOAD_S = 16, 200, 0.5
 # Workers and batch size. Alone is best for one sender; which is best for many depends on the peer.
 SETTINGS = ((1, 1), (1, 16), (2, 1), (2, 8))
 
@@ -90,7 +91,7 @@ def _one_sender(way: Way, figures: Figures) -> None:
 def _many_senders(way: Way, figures: Figures) -> None:
     with ExitStack() as stack:
         senders = [stack.enter_context(closing(way.open())) for _ in range(SENDERS)]
-        all_at_once(senders, 0.15)
+        all_at_once(senders, 0.1)
         cpu_s, started = way.server.cpu_s(), time.perf_counter()
         trips = all_at_once(senders, LOAD_S)
         rate = len(trips) / (time.perf_counter() - started)
@@ -205,14 +206,11 @@ def measure(rounds: int, paced_s: int) -> Figures:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--paced-s", type=int, default=300)
     figures = measure(**vars(parser.parse_args()))
     (ROOT / "build/bench.json").write_text(json.dumps(figures, indent=1))
-    for name, by_way in figures.items():
-        print(f"\n{name}: median of the rounds (least to most)")
-        for way, values in sorted(by_way.items(), key=lambda item: np.median(item[1])):
-            print(f"  {way:<46} {np.median(values):9.3f}  ({min(values):.3f} to {max(values):.3f})")
+    print_figures(figures)
 
 
 if __name__ == "__main__":
