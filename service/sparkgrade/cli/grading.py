@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sparkgrade.model.result import Result
     from sparkgrade.readers.spectra import Spectra
 
+# Enough to keep the classifier's threads busy, and few enough for rows to appear at once.
 _FRAMES_AT_ONCE = 2048
 
 
@@ -21,9 +22,8 @@ def _load(model: str) -> "Classifier":
     from sparkgrade.model.classifier import Classifier
     from sparkgrade.spectra.compiled import load_numba_without_scipy
 
-    classifier = Classifier.load(model)
     load_numba_without_scipy()
-    return classifier
+    return Classifier.load(model)
 
 
 def _results(classifier: "Classifier", spectra: "Spectra") -> "Iterator[Result]":

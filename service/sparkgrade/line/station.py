@@ -16,20 +16,20 @@ from sparkgrade.model.session import Device
 DEFAULT_STATION = "default"
 FRAME_PERIOD_S = 1 / 30
 
-_WARM_UP_FRAMES = 6
+_TIMED_FRAMES = 5
 
 
 @dataclass(frozen=True)
 class WarmModel:
-    """A classifier that has run, so that the first real frame pays for no set-up."""
+    """A classifier, and the time that it takes for one frame."""
 
     classifier: Classifier
     frame_s: float
 
     @classmethod
     def start(cls, bundle: Bundle, device: Device) -> "WarmModel":
-        cold = cls(Classifier(bundle, device), 0)
-        return cls(cold.classifier, min(cold.time_a_frame() for _ in range(_WARM_UP_FRAMES)))
+        untimed = cls(Classifier(bundle, device), 0)
+        return cls(untimed.classifier, min(untimed.time_a_frame() for _ in range(_TIMED_FRAMES)))
 
     def time_a_frame(self) -> float:
         # The reference as a frame, so that it takes the path that a good frame takes.

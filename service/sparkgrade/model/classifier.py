@@ -22,7 +22,7 @@ from sparkgrade.spectra.resampling import resample
 
 # Pixels in one pass: enough to share out the cost of the calls, and few enough to stay in cache.
 _PIXELS_AT_ONCE = 200_000
-# NumPy and ONNX Runtime release the GIL for most of a pass.
+# The compiled loops and ONNX Runtime release the GIL for most of a pass.
 _PARTS_FOR_THREADS, _MOST_THREADS = 4, 3
 _SCRATCH_BYTES = 16 * 2**20
 _UNTIMED: Latency = {"queue": 0, "preprocess": 0, "inference": 0, "total": 0}
@@ -51,6 +51,8 @@ class Classifier:
         )
         self._session = Session(bundle.network, device)
         self._caveats = [bundle.sheet.caveat(grade) for grade in self.grades]
+        # The first frame loads the compiled loops, which is no part of any frame's latency.
+        self._grade(np.zeros((1, self.instrument.pixels)), {})
 
     @classmethod
     def load(cls, model: str | Path, device: Device = "cpu") -> "Classifier":

@@ -27,9 +27,8 @@ class Access:
 
     def check_admin(self, headers: Mapping[str, str]) -> None:
         """Changing a model is open only where everything is: on loopback, with no token set."""
-        if (self._token or self._admin_token) and not _is(
-            _bearer_token(headers), self._admin_token
-        ):
+        token = _bearer_token(headers)
+        if (self._token or self._admin_token) and not _is(token, self._admin_token):
             raise ForbiddenError(
                 "changing a model needs the admin token, which the service takes from "
                 "SPARKGRADE_ADMIN_TOKEN"
