@@ -34,27 +34,24 @@ class Levels(NamedTuple):
 def measure_levels(counts: Floats, instrument: Instrument) -> Levels:
     """Levels of finite (frames, pixels)."""
     edges = instrument.edges_in(counts)
-    ordered, steps = _to_sort(counts, edges, max(instrument.channel_pixels))
+    ordered, steps = counts.copy(), _steps(counts, edges)
     # NumPy's sort is vectorised, and beats any selection that a loop can do.
-    ordered.sort()
-    steps.sort()
+    for channel in instrument.channels:
+        ordered[:, channel].sort()
+        steps[:, channel.start : (channel.start + channel.stop) // 2].sort()
     return Levels(*_read_off(ordered, steps, edges))
 
 
 @compiled
-def _to_sort(counts: Floats, edges: Indices, widest: int) -> tuple[Floats, Floats]:
-    """Each channel's counts, and the step within each pair of them, filled up with infinity."""
-    pixels = np.empty((len(counts), len(edges) - 1, widest), np.float32)
-    steps = np.empty((len(counts), len(edges) - 1, widest // 2), np.float32)
+def _steps(counts: Floats, edges: Indices) -> Floats:
+    """The step within each pair of a channel's pixels, in the first half of that channel."""
+    steps = np.empty_like(counts)
     for f in range(len(counts)):
         for c in range(len(edges) - 1):
-            channel, copy, step = counts[f, edges[c] : edges[c + 1]], pixels[f, c], steps[f, c]
-            for i in range(len(channel)):
-                copy[i] = channel[i]
+            channel, row = counts[f, edges[c] : edges[c + 1]], steps[f, edges[c] :]
             for i in range(len(channel) // 2):
-                step[i] = abs(channel[2 * i + 1] - channel[2 * i])
-            copy[len(channel) :], step[len(channel) // 2 :] = np.inf, np.inf
-    return pixels, steps
+                row[i] = abs(channel[2 * i + 1] - channel[2 * i])
+    return steps
 
 
 @compiled
@@ -65,7 +62,7 @@ def _read_off(ordered: Floats, steps: Floats, edges: Indices) -> tuple[Floats, .
     dark, noise, signal, glow = table[0], table[1], table[2], table[3]
     for f in range(frames):
         for c in range(channels):
-            rising, size = ordered[f, c], edges[c + 1] - edges[c]
+            rising, size = ordered[f, edges[c] :], edges[c + 1] - edges[c]
             dark[f, c], median = rising[size // 20], rising[size // 2]
             signal[f, c] = rising[max(size - _SIGNAL_RANK, 0)] - median
             glow[f, c] = median - dark[f, c]
@@ -73,7 +70,7 @@ def _read_off(ordered: Floats, steps: Floats, edges: Indices) -> tuple[Floats, .
                 top[f, c, n] = rising[max(size - TOP_PIXELS + n, 0)]
             # Noise is read from the smallest steps, which lines do not reach. Steps of zero are
             # passed over: coarse or clipped counts have many, and they would hide the noise.
-            rising, size, zeros = steps[f, c], size // 2, 0
+            rising, size, zeros = steps[f, edges[c] :], size // 2, 0
             while zeros < size - 1 and rising[zeros] == 0:
                 zeros += 1
             noise[f, c] = rising[zeros + (size - zeros) // 4] / _QUARTILE_STEP
