@@ -46,7 +46,7 @@ class Reference:
         rejections: dict[int, Rejection] = {}
         for doubtful in _doubtful(shift_px, match, self.usual_match).tolist():
             frame, channel = divmod(doubtful, len(self.usual_match))
-            far_px, far_match = self._search(light[frame : frame + 1], channel)
+            far_px, far_match = self._search(light[frame], channel)
             usual = self.usual_match[channel]
             if usual > 0 and far_match >= _FAR_MATCH * usual and abs(far_px) > MAX_SHIFT_PX:
                 shift_px[frame, channel] = far_px
@@ -63,8 +63,8 @@ class Reference:
         """The best whole shift of one channel of one frame, however far, and its match."""
         pixels = self.instrument.channels[channel]
         size = self.instrument.channel_pixels[channel]
-        (contrast,) = _contrast(light, self.instrument.edges_in(light))
-        transforms = np.fft.rfft([contrast[pixels], self.lines[pixels]], 2 * size)
+        (contrast,) = _contrast(light[None, pixels], np.array([0, size], np.intp))
+        transforms = np.fft.rfft([contrast, self.lines[pixels]], 2 * size)
         scores = np.fft.irfft(transforms[0] * transforms[1].conj())
         best = int(scores.argmax())
         return (best + size) % (2 * size) - size, float(scores[best])
