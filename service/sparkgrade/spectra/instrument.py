@@ -45,7 +45,7 @@ class Instrument:
     @cached_property
     def channels(self) -> tuple[slice, ...]:
         """Where each channel lies in a frame."""
-        return tuple(slice(a, b) for a, b in pairwise([0, *accumulate(self.channel_pixels)]))
+        return tuple(slice(a, b) for a, b in pairwise(self._edges.tolist()))
 
     @cached_property
     def pixel_width_nm(self) -> Floats:
@@ -72,21 +72,16 @@ class Instrument:
         return np.concatenate([p[(nm[p] >= low) & (nm[p] < high)] for p, (low, high) in spans])
 
     @cached_property
-    def _stitch_runs(self) -> list[slice]:
+    def _stitch_runs(self) -> list[tuple[slice, int]]:
         # Copying runs of pixels is several times faster than gathering them one by one.
         order = self.stitch_order
-        kept = [order[(order >= c.start) & (order < c.stop)].tolist() for c in self.channels]
-        runs = sorted((p for p in kept if p), key=lambda p: self.wavelength_nm[p[0]])
-        return [
-            slice(first, last + 1)
-            if first <= last
-            else slice(first, last - 1 if last else None, -1)
-            for first, last in ((run[0], run[-1]) for run in runs)
-        ]
+        kept = [order[(order >= c.start) & (order < c.stop)] for c in self.channels]
+        runs = sorted((p for p in kept if p.size), key=lambda p: self.wavelength_nm[p[0]])
+        return [(slice(p.min(), p.max() + 1), 1 if p[0] <= p[-1] else -1) for p in runs]
 
     def stitch(self, frames: Array) -> Array:
         """(..., pixels) to (..., stitched pixels). Gaps and native pixels are kept."""
-        return np.concatenate([frames[..., run] for run in self._stitch_runs], axis=-1)
+        return np.concatenate([frames[..., s][..., ::way] for s, way in self._stitch_runs], axis=-1)
 
     @cached_property
     def stitched_nm(self) -> Floats:
